@@ -1,0 +1,31 @@
+"""Finds what a user named, or says what they may have meant."""
+
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+import numpy as np
+
+from sepset_engine.arrays import Ints
+from sepset_engine.errors import InvalidInputError
+
+
+class Names:
+    """The positions of names. `what` says what they are, as in "column" or "state of 'party'"."""
+
+    def __init__(self, names: Sequence[str], what: str) -> None:
+        self._positions = {name: position for position, name in enumerate(names)}
+        self._what = what
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._positions
+
+    def index(self, name: str) -> int:
+        if name not in self._positions:
+            folded = {known.casefold(): known for known in self._positions}
+            nearest = [repr(folded[match]) for match in get_close_matches(name.casefold(), folded, cutoff=0)]
+            hint = f" The nearest: {', '.join(nearest)}." if nearest else ""
+            raise InvalidInputError(f"{name!r} is not a {self._what}.{hint}")
+        return self._positions[name]
+
+    def indices(self, names: Iterable[str]) -> Ints:
+        return np.fromiter(map(self.index, names), np.int64)

@@ -1,0 +1,1 @@
+"""What the service keeps: the ledger in Redis, and the blobs."""

@@ -1,0 +1,1 @@
+"""Runs jobs: one handler per kind, on Celery or in the calling process."""

@@ -1,0 +1,1 @@
+"""One module per job kind, named after its field in `JobSpec`."""
