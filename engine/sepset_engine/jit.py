@@ -2,6 +2,7 @@
 
 import hashlib
 import inspect
+import logging
 import os
 import re
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from typing import Any, TypeVar, cast, overload
 
 import numba
 import platformdirs
+from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -58,3 +60,20 @@ def _imports(module: Path) -> set[Path]:
         candidates |= {origin / f"{name}.py" for name in re.findall(r"\w+", names)}
         candidates.add(origin.with_suffix(".py"))
     return {path for path in candidates if path.is_file()}
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Explains the wait, once."""
+
+    said = False
+
+    def on_start(self, compiling: Any) -> None:
+        if not self.said and str(compiling.data["dispatcher"].py_func.__module__).startswith("sepset_"):
+            self.said = True
+            logging.getLogger(__name__).warning("sepset is compiling its kernels. Later runs will skip this.")
+
+    def on_end(self, compiling: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

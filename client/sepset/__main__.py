@@ -1,0 +1,3 @@
+from sepset.cli import main
+
+main(prog_name="sepset")

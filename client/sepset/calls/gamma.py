@@ -1,0 +1,2 @@
+def gamma() -> None:
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def sample() -> None:
+    raise NotImplementedError

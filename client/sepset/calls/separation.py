@@ -1,0 +1,2 @@
+def separation() -> None:
+    raise NotImplementedError

@@ -1,0 +1,2 @@
+def triangulate() -> None:
+    raise NotImplementedError

@@ -1,0 +1,48 @@
+"""The `sepset` command. Its modules import the client only once a command runs, so that help is quick."""
+
+from importlib import import_module
+from importlib.metadata import entry_points
+from typing import Any
+
+import click
+
+from sepset.errors import SepsetError
+from sepset.version import __version__
+
+# Each is the function of that name in the module of that name.
+_COMMANDS = (
+    "estimate",
+    "describe",
+    "triangulate",
+    "gamma",
+    "separation",
+    "fit",
+    "rank",
+    "infer",
+    "sample",
+    "upload",
+    "jobs",
+)
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [*_COMMANDS, *sorted(entry_points(group="sepset.commands").names)]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> Any:
+        if cmd_name in _COMMANDS:
+            return getattr(import_module(f"sepset.cli.{cmd_name}"), cmd_name)
+        return next((entry.load() for entry in entry_points(group="sepset.commands", name=cmd_name)), None)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except SepsetError as error:
+            click.echo(f"Error: {error}", err=True)
+            ctx.exit(error.exit_code)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="sepset")
+def main() -> None:
+    """Learn which variables interact directly, then query the fitted model."""

@@ -1,0 +1,6 @@
+import click
+
+
+@click.command()
+def infer() -> None:
+    raise NotImplementedError

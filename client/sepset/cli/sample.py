@@ -1,0 +1,6 @@
+import click
+
+
+@click.command()
+def sample() -> None:
+    raise NotImplementedError

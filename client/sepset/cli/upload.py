@@ -1,0 +1,19 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from sepset.cli.options import json_option, with_client
+from sepset.export.json_values import to_json
+
+if TYPE_CHECKING:
+    from sepset import Client
+
+
+@click.command()
+@click.argument("file")
+@json_option
+@with_client
+def upload(lab: "Client", file: str, as_json: bool) -> None:
+    """Store FILE on the server and print its id, which other commands take in place of a file."""
+    dataset = lab.upload(file)
+    click.echo(to_json(dataset) if as_json else dataset.id)

@@ -1,0 +1,153 @@
+"""The result of `estimate`."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from math import isnan
+from typing import TYPE_CHECKING, Any, Self
+
+from sepset.graph import Graph
+from sepset.results.columns import Column, list_columns, unpack_columns
+from sepset.results.gamma import Gamma, GammaBlock, unpack_blocks
+from sepset.results.result import Listing, Result
+from sepset.v1.estimate_pb2 import EstimatePart
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from sepset.job import Job
+
+
+@dataclass(slots=True)
+class Edge:
+    """`weight` is on the scale of a partial correlation; its sign has meaning only if `signed`.
+
+    `evidence` is -log10 of the p-value given the rest of the graph, where the method has one. With
+    `bootstrap`, `frequency` is the share of resamples with this edge, and `low` to `high` a 95% interval.
+    """
+
+    a: str
+    b: str
+    weight: float
+    signed: bool
+    evidence: float | None
+    frequency: float | None = None
+    low: float | None = None
+    high: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Term:
+    """An interaction of three or more columns. Its pairs are among the edges."""
+
+    members: tuple[str, ...]
+    weight: float
+    evidence: float | None
+
+
+@dataclass(repr=False)
+class Estimate(Result):
+    """`edges` are strongest first. `measures` are the method's own figures, such as its penalty."""
+
+    rows: int
+    columns: dict[str, Column]
+    edges: list[Edge]
+    terms: list[Term]
+    gamma: Gamma
+    measures: dict[str, float]
+    notes: tuple[str, ...]
+
+    @classmethod
+    def assemble(cls, parts: Iterator[EstimatePart], job: "Job[Any]") -> Self:
+        summary, rest = next(parts).summary, list(parts)
+        return cls(
+            summary.rows,
+            {column.name: column for part in rest for column in unpack_columns(part.columns)},
+            [edge for part in rest for edge in _edges(part.edges)],
+            [term for part in rest for term in _terms(part.terms)],
+            Gamma(part.gamma for part in rest if part.HasField("gamma")),
+            dict(sorted(summary.measures.items())),
+            tuple(summary.notes),
+        )
+
+    @classmethod
+    def unpack(cls, parts: Iterator[EstimatePart]) -> Iterator[Edge | Term | GammaBlock]:
+        for part in parts:
+            yield from _edges(part.edges)
+            yield from _terms(part.terms)
+            if part.HasField("gamma"):
+                yield from unpack_blocks(later.gamma for later in chain([part], parts))
+
+    @cached_property
+    def graph(self) -> Graph:
+        return Graph(
+            nodes=tuple(name for name, column in self.columns.items() if column.type != "left out"),
+            edges=tuple((edge.a, edge.b) for edge in self.edges),
+            terms=tuple(term.members for term in self.terms),
+        )
+
+    def fields(self) -> dict[str, Any]:
+        names = ("edges", "terms", "graph", "gamma", "columns", "rows", "measures", "notes")
+        return {name: getattr(self, name) for name in names}
+
+    def summary(self) -> list[str | Listing]:
+        header = ("a", "b", "weight", "evidence")
+        resampled = ("frequency", "95% interval") if self._resampled else ()
+        terms = Listing(
+            "Higher-order terms",
+            ("columns", "weight", "evidence"),
+            [(" × ".join(term.members), f"{term.weight:.3f}", _evidence(term)) for term in self.terms],
+        )
+        return [
+            list_columns(self.columns.values()),
+            Listing("Edges, strongest first", header + resampled, [_edge_row(edge) for edge in self.edges]),
+            terms,
+            f"{len(self.edges):,} edges among {len(self.graph.nodes):,} variables"
+            + (f", from {self.rows:,} rows." if self.rows else "."),
+            "Weights are on the scale of a partial correlation. Evidence is -log10 of the p-value.",
+            *(f"{name.replace('_', ' ')}: {value:.6g}" for name, value in self.measures.items() if value),
+            *self.notes,
+        ]
+
+    def to_arrow(self) -> "pa.Table":
+        import pyarrow as pa
+
+        types = {"a": "string", "b": "string", "weight": "double", "signed": "bool", "evidence": "double"}
+        if self._resampled:
+            types |= dict.fromkeys(("frequency", "low", "high"), "double")
+        return pa.table(
+            {name: pa.array([getattr(e, name) for e in self.edges], types[name]) for name in types}
+        )
+
+    def __repr__(self) -> str:
+        return f"<Estimate: {len(self.edges):,} edges among {len(self.graph.nodes):,} variables>"
+
+    @property
+    def _resampled(self) -> bool:
+        return bool(self.edges) and self.edges[0].frequency is not None
+
+
+def _edges(batch: EstimatePart.Edges) -> Iterator[Edge]:
+    stability = (batch.frequency, batch.low, batch.high) if batch.frequency else ()
+    return map(Edge, batch.a, batch.b, batch.weight, batch.signed, map(_known, batch.evidence), *stability)
+
+
+def _terms(batch: EstimatePart.Terms) -> Iterator[Term]:
+    return (Term(tuple(term.members), term.weight, _known(term.evidence)) for term in batch.terms)
+
+
+def _known(value: float) -> float | None:
+    return None if isnan(value) else value
+
+
+def _evidence(interaction: Edge | Term) -> str:
+    return "" if interaction.evidence is None else f"{interaction.evidence:.1f}"
+
+
+def _edge_row(edge: Edge) -> tuple[str | int | float, ...]:
+    sign = "+" if edge.signed else ""
+    row = (edge.a, edge.b, f"{edge.weight:{sign}.3f}", _evidence(edge))
+    if edge.frequency is None:
+        return row
+    return (*row, f"{edge.frequency:.0%}", f"{edge.low:{sign}.3f} to {edge.high:{sign}.3f}")

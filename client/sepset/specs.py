@@ -1,0 +1,48 @@
+"""Rules about job specs and ids that hold on every transport."""
+
+import re
+import secrets
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from google.protobuf.descriptor import Descriptor
+from google.protobuf.message import Message
+
+from sepset.errors import InvalidInputError, NotFoundError
+from sepset.v1.jobs_pb2 import JobSpec
+
+DATASET_ID = re.compile(r"d-[0-9a-f]{20}")
+
+
+def new_dataset_id() -> str:
+    return f"d-{secrets.token_hex(10)}"
+
+
+def new_job_id() -> str:
+    return f"j-{secrets.token_hex(10)}"
+
+
+def not_found(what: str, id: str) -> NotFoundError:
+    return NotFoundError(f"There is no {what} {id[:80]!r}.")
+
+
+def kind_of(spec: JobSpec) -> str:
+    kind = spec.WhichOneof("kind")
+    if kind is None:
+        raise InvalidInputError(f"The spec needs one of: {', '.join(JobSpec.DESCRIPTOR.fields_by_name)}.")
+    return kind
+
+
+def dataset_refs(message: Message) -> Iterator[Any]:
+    """Every message within this one that names a data set. No spec has one inside a list or a map."""
+    if getattr(message, "dataset_id", ""):
+        yield message
+    for name in _nested_fields(message.DESCRIPTOR):
+        if message.HasField(name):
+            yield from dataset_refs(getattr(message, name))
+
+
+@cache
+def _nested_fields(descriptor: Descriptor) -> list[str]:
+    return [field.name for field in descriptor.fields if field.message_type and field.has_presence]

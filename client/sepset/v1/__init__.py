@@ -1,0 +1,1 @@
+"""Messages and stubs generated from proto/sepset/v1 by `make proto`."""

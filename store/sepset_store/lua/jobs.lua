@@ -1,0 +1,63 @@
+-- What users do to jobs.
+
+local function announce(id)
+  call('PUBLISH', key('changed'), id)
+end
+
+local function add_progress(id, stage, done, total)
+  call('RPUSH', key('progress', id), cjson.encode({stage, done, total}))
+  announce(id)
+end
+
+local function is_active(job)
+  return job.state == 'queued' or job.state == 'running'
+end
+
+-- The one place where a job ends.
+local function end_job(job, outcome)
+  for index = 0, tonumber(job.parts or 0) do
+    local task = job.id .. '/' .. index
+    dequeue(job.owner, task)
+    release(job, task)
+    local part = call('HGET', key('tasks', job.id), 'blob:' .. task)
+    if part then discard_blob(part) end
+  end
+  call('DEL', key('tasks', job.id))
+  outcome.ended = now
+  write_hash(key('record', job.id), outcome)
+  announce(job.id)
+end
+
+function op.submit(request)
+  local earlier = call('HGET', key('requests', request.user), request.job.request_id)
+  if earlier then
+    local job = read_hash(key('record', earlier))
+    return job.spec_digest == request.job.spec_digest and job or refuse('conflict')
+  end
+
+  local job, inputs, size = request.job, {}, request.spec_size
+  for _, id in ipairs(request.inputs) do
+    inputs[id] = readable(request.user, 'dataset', id)
+    if not inputs[id] then return refuse('dataset', id) end
+    size = size + inputs[id].size
+  end
+  job.kind, job.owner, job.state = 'job', request.user, 'queued'
+  add_record(job)
+  call('HSET', key('tasks', job.id), 'spec', request.spec, 'inputs', cjson.encode(inputs))
+  call('HSET', key('requests', request.user), job.request_id, job.id)
+  enqueue(job, job.id .. '/0', job.number, size <= request.quick_size)
+  return job
+end
+
+function op.cancel(request)
+  local job = readable(request.user, 'job', request.id)
+  if not job then return refuse('job', request.id) end
+  if is_active(job) then end_job(job, {state = 'cancelled'}) end
+  return read_hash(key('record', job.id))
+end
+
+function op.watch(request)
+  local job = readable(request.user, 'job', request.id)
+  if not job then return refuse('job', request.id) end
+  return {job = job, progress = call('LRANGE', key('progress', job.id), request.seen, -1)}
+end

@@ -1,0 +1,74 @@
+"""Data sets and jobs as the ledger holds them."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from sepset.v1 import datasets_pb2, jobs_pb2
+
+
+@dataclass(frozen=True)
+class DatasetRecord:
+    message: datasets_pb2.Dataset
+    blob: str
+
+    @classmethod
+    def parse(cls, fields: dict[str, Any]) -> Self:
+        message = datasets_pb2.Dataset(
+            id=fields["id"],
+            file_name=fields["file_name"],
+            owner=fields["owner"],
+            size=int(fields["size"]),
+            sha256=fields["sha256"],
+            create_time=_time(fields["created"]),
+        )
+        return cls(message, fields["blob"])
+
+
+@dataclass(frozen=True)
+class JobRecord:
+    """`number` orders records by creation. `blob` holds the result, once the job has succeeded."""
+
+    message: jobs_pb2.Job
+    number: int
+    blob: str | None
+
+    @classmethod
+    def parse(cls, fields: dict[str, Any]) -> Self:
+        message = jobs_pb2.Job(
+            id=fields["id"],
+            kind=fields["job_kind"],
+            owner=fields["owner"],
+            state=jobs_pb2.Job.State.Value(f"STATE_{fields['state'].upper()}"),
+            create_time=_time(fields["created"]),
+            start_time=_time(fields.get("started")),
+            end_time=_time(fields.get("ended")),
+            dataset_id=fields.get("dataset_id", ""),
+        )
+        if "failure" in fields:
+            message.failure.CopyFrom(jobs_pb2.Failure(code=fields["failure_code"], message=fields["failure"]))
+        return cls(message, int(fields["number"]), fields.get("blob"))
+
+    @property
+    def ended(self) -> bool:
+        return self.message.HasField("end_time")
+
+
+@dataclass(frozen=True)
+class NewDataset:
+    """A blob that is complete and synced, and is to become a data set."""
+
+    id: str
+    file_name: str
+    size: int
+    sha256: str
+    blob: str
+
+
+def _time(milliseconds: str | None) -> Timestamp | None:
+    if milliseconds is None:
+        return None
+    time = Timestamp()
+    time.FromMilliseconds(int(milliseconds))
+    return time

@@ -1,0 +1,102 @@
+"""What workers and the sweeper can do to tasks. A write is refused unless its attempt holds the lease."""
+
+import json
+from base64 import b64decode
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from sepset.v1.jobs_pb2 import Failure, JobSpec
+from sepset_store.records import DatasetRecord, NewDataset
+from sepset_store.script import Script
+
+LEASE_SECONDS = 10.0
+ATTEMPTS = 3
+
+# Its number within the attempt, from 1, then the stage, done and total.
+ProgressEvent = tuple[int, str, int, int]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """One attempt at a task, which writes its output to `blob` and any data set to `dataset_blob`.
+
+    `part` counts from 1, and is 0 for the whole job or, if `part_blobs` are given, their merge.
+    `busy` is how many tasks the worker now has, this one included.
+    """
+
+    job_id: str
+    part: int
+    attempt: int
+    owner: str
+    spec: JobSpec
+    inputs: dict[str, DatasetRecord]
+    blob: str
+    part_blobs: list[str]
+    quick_only: bool
+    busy: int
+
+    @property
+    def dataset_blob(self) -> str:
+        return f"{self.blob}.dataset"
+
+
+class Tasks:
+    def __init__(self, script: Script, lease_seconds: float = LEASE_SECONDS) -> None:
+        self._run = script
+        self._lease = round(lease_seconds * 1000)
+
+    def claim(self, worker: str, slots: int) -> Claim | None:
+        reply = self._run("claim", worker=worker, slots=slots, lease=self._lease)
+        if not reply:
+            return None
+        job_id, part = reply["task"].split("/")
+        return Claim(
+            job_id=job_id,
+            part=int(part),
+            attempt=reply["attempt"],
+            owner=reply["owner"],
+            spec=JobSpec.FromString(b64decode(reply["spec"])),
+            inputs={id: DatasetRecord.parse(fields) for id, fields in json.loads(reply["inputs"]).items()},
+            blob=reply["blob"],
+            part_blobs=list(reply["parts"]),
+            quick_only=reply["quick_only"],
+            busy=reply["busy"],
+        )
+
+    def renew(self, claim: Claim, progress: Sequence[ProgressEvent] = ()) -> bool:
+        return self._fenced("renew", claim, lease=self._lease, progress=progress)
+
+    def split(self, claim: Claim, parts: int, stage: str) -> bool:
+        return self._fenced("split", claim, parts=parts, stage=stage)
+
+    def finish(
+        self,
+        claim: Claim,
+        size: int,
+        progress: Sequence[ProgressEvent] = (),
+        dataset: NewDataset | None = None,
+    ) -> bool:
+        made = {"dataset": asdict(dataset)} if dataset else {}
+        return self._fenced("finish", claim, size=size, progress=progress, **made)
+
+    def fail(self, claim: Claim, failure: Failure) -> bool:
+        return self._fenced("fail", claim, code=Failure.Code.Name(failure.code), message=failure.message)
+
+    def give_back(self, claim: Claim) -> bool:
+        return self._fenced("give_back", claim)
+
+    def expire_leases(self) -> list[str]:
+        """Requeue the tasks whose workers have gone quiet, or fail their jobs, and name them."""
+        message = (
+            f"The job's worker died or froze {ATTEMPTS} times. The job may need more memory than it has."
+        )
+        return list(self._run("expire_leases", attempts=ATTEMPTS, code="CODE_INTERNAL", message=message))
+
+    def count_waiting(self) -> int:
+        return int(self._run("count_waiting"))
+
+    def _fenced(self, operation: str, claim: Claim, **request: Any) -> bool:
+        return bool(
+            self._run(operation, task=f"{claim.job_id}/{claim.part}", attempt=claim.attempt, **request)
+        )

@@ -1,0 +1,36 @@
+"""The Celery app. A message carries no job: it means "take the next task from the ledger"."""
+
+from contextlib import suppress
+
+from celery import Celery
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+TASK = "sepset.take_next"
+QUEUE = "sepset:wakeups"
+
+
+def celery_app(redis_url: str) -> Celery:
+    app = Celery("sepset", broker=redis_url.replace("unix://", "redis+socket://", 1), set_as_current=False)
+    app.conf.update(
+        accept_content=["json"],
+        task_default_queue=QUEUE,
+        task_ignore_result=True,
+        # A lost wake-up is replaced by the sweeper, and a lost task is requeued when its lease ends.
+        task_acks_late=False,
+        task_publish_retry=False,
+        broker_transport_options={"max_retries": 0, "socket_connect_timeout": 2},
+        broker_connection_retry_on_startup=True,
+        broker_connection_max_retries=None,
+        worker_disable_prefetch=True,
+        worker_enable_remote_control=False,
+        worker_hijack_root_logger=False,
+    )
+    return app
+
+
+def wake(app: Celery, count: int = 1) -> None:
+    """Best effort, since the sweeper sends another for any task that still waits."""
+    with suppress(OperationalError, RedisError):
+        for _ in range(count):
+            app.send_task(TASK)

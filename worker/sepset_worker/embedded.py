@@ -1,0 +1,123 @@
+"""The embedded transport: the same handlers, on threads of the calling process, with no Redis and no port."""
+
+import hashlib
+import io
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
+from pathlib import Path
+from shutil import copyfileobj
+from tempfile import TemporaryDirectory
+from threading import Lock
+from typing import IO, BinaryIO
+
+from sepset.errors import ConflictError, LimitError
+from sepset.specs import dataset_refs, new_dataset_id, not_found
+from sepset.transport import CHUNK_BYTES, Event
+from sepset.v1.datasets_pb2 import Dataset
+from sepset.v1.jobs_pb2 import Job, JobSpec
+from sepset_engine.control import Control, format_bytes
+from sepset_store.limits import Limits
+from sepset_worker.context import Cache, Context
+from sepset_worker.local_job import LocalJob, Slots
+from sepset_worker.source import Source
+from sepset_worker.threads import available_threads
+
+OWNER = "local"
+
+_IN_MEMORY_BYTES = 4 << 20
+
+
+class EmbeddedTransport:
+    """Data sets and results last as long as the client does."""
+
+    def __init__(self) -> None:
+        self._limits = Limits()
+        self._control = Control(available_threads(), self._limits.job_memory)
+        self._cache = Cache(self._limits.job_memory // 8)
+        self._slots = Slots(self._control.threads)
+        self._lock = Lock()
+        self._datasets: dict[str, tuple[Dataset, Source]] = {}
+        self._contents: dict[tuple[str, str], Dataset] = {}
+        self._jobs: dict[str, LocalJob] = {}
+        self._keys: dict[str, LocalJob] = {}
+
+    def upload(self, file_name: str, file: IO[bytes]) -> Dataset:
+        size = file.seek(0, io.SEEK_END)
+        if size > self._limits.upload_bytes:
+            raise LimitError(
+                f"The file is larger than the limit of {format_bytes(self._limits.upload_bytes)}."
+            )
+        dataset = Dataset(id=new_dataset_id(), file_name=file_name, owner=OWNER, size=size)
+        dataset.create_time.GetCurrentTime()
+        open_copy = self._copy(file, dataset)
+        with open_copy() as copy:
+            dataset.sha256 = hashlib.file_digest(copy, "sha256").hexdigest()  # type: ignore[call-overload]
+        with self._lock:
+            kept = self._contents.setdefault((file_name, dataset.sha256), dataset)
+            if kept is dataset:
+                limits = self._limits.upload_bytes, self._limits.columns
+                self._datasets[kept.id] = kept, Source(file_name, size, kept.sha256, open_copy, *limits)
+            elif size > _IN_MEMORY_BYTES:
+                Path(self._folder.name, dataset.id).unlink()
+        return kept
+
+    def get_dataset(self, id: str) -> Dataset:
+        return self._dataset(id)[0]
+
+    def submit(self, spec: JobSpec, key: str | None) -> Job:
+        sources = {ref.dataset_id: self._dataset(ref.dataset_id)[1] for ref in dataset_refs(spec)}
+        with self._lock:
+            if key and key in self._keys:
+                if self._keys[key].spec != spec:
+                    raise ConflictError("That key was already used for a job with other input or options.")
+                return self._keys[key].message
+            job = LocalJob(spec, OWNER)
+            self._jobs[job.message.id] = job
+            if key:
+                self._keys[key] = job
+        self._slots.start(partial(job.run, Context(self._control, sources, self._cache), self._store))
+        return job.message
+
+    def get_job(self, id: str) -> Job:
+        return self._job(id).message
+
+    def list_jobs(self) -> Iterator[Job]:
+        return (job.message for job in reversed(list(self._jobs.values())))
+
+    def cancel(self, id: str) -> Job:
+        self._job(id).cancel()
+        return self.get_job(id)
+
+    def events(self, id: str) -> Iterator[Event]:
+        return self._job(id).events()
+
+    def close(self) -> None:
+        for job in list(self._jobs.values()):
+            job.cancel()
+
+    @cached_property
+    def _folder(self) -> "TemporaryDirectory[str]":
+        return TemporaryDirectory(prefix="sepset-", ignore_cleanup_errors=True)
+
+    def _copy(self, file: IO[bytes], dataset: Dataset) -> Callable[[], BinaryIO]:
+        """A copy, so that a data set stays as it was uploaded whatever happens to the file."""
+        file.seek(0)
+        if dataset.size <= _IN_MEMORY_BYTES:
+            return partial(io.BytesIO, file.read())
+        path = Path(self._folder.name, dataset.id)
+        with path.open("wb") as copy:
+            copyfileobj(file, copy, CHUNK_BYTES)
+        return lambda: path.open("rb")
+
+    def _store(self, file_name: str, content: bytes) -> str:
+        return self.upload(file_name, io.BytesIO(content)).id
+
+    def _dataset(self, id: str) -> tuple[Dataset, Source]:
+        if id not in self._datasets:
+            raise not_found("data set", id)
+        return self._datasets[id]
+
+    def _job(self, id: str) -> LocalJob:
+        if id not in self._jobs:
+            raise not_found("job", id)
+        return self._jobs[id]

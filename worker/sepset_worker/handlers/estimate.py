@@ -1,0 +1,108 @@
+import io
+from collections.abc import Iterator
+from math import ceil
+
+import numpy as np
+
+from sepset.v1.estimate_pb2 import EstimatePart, EstimateSpec
+from sepset_engine.covariance.selection import select_covariance
+from sepset_engine.stability import Stability, resample, summarise_stability
+from sepset_engine.structure import Structure
+from sepset_engine.table import Kind, Table
+from sepset_worker.context import Context
+from sepset_worker.messages.batching import batches, name_sizes, spans
+from sepset_worker.messages.blocks import block_parts
+from sepset_worker.messages.estimation import Estimation, check_options
+
+# Enough parts to keep many workers busy, and few enough that the cost of each is not felt.
+_MAX_PARTS = 50
+_LEAST_PER_PART = 5
+_NAMES_SHOWN = 20
+
+
+def split(spec: EstimateSpec) -> tuple[int, str]:
+    check_options(spec)
+    return min(_MAX_PARTS, ceil(spec.bootstrap / _LEAST_PER_PART)), "resampling"
+
+
+def run_part(spec: EstimateSpec, index: int, context: Context) -> bytes:
+    estimation = Estimation(spec, context)
+    assert isinstance(estimation.data, Table)
+    numbers = range(index, spec.bootstrap, split(spec)[0])
+    found = [estimation.estimate(resample(estimation.data, spec.seed, number)) for number in numbers]
+    file = io.BytesIO()
+    np.save(file, np.concatenate([np.column_stack([one.edges, one.weights]) for one in found]))
+    return file.getvalue()
+
+
+def run(spec: EstimateSpec, context: Context) -> Iterator[EstimatePart]:
+    estimation = Estimation(spec, context)
+    data = estimation.data
+    structure = estimation.estimate(data)
+    gamma, measures = structure.gamma, structure.measures
+    notes = [*estimation.notes, *structure.notes]
+    if gamma is None:
+        selection = select_covariance(data, structure.edges, context.control)
+        gamma = selection.gamma
+        if selection.shrinkage:
+            measures = measures | {"shrinkage": selection.shrinkage}
+            notes.append(
+                "For Γ to exist, correlations were shrunk toward zero by the share given as shrinkage."
+            )
+
+    states: list[tuple[str, ...]]
+    rows, states = 0, [()] * len(data.names)
+    if isinstance(data, Table):
+        rows, states = data.rows, [column.states for column in data.columns]
+        notes += _note_constants(data)
+    yield EstimatePart(summary=EstimatePart.Summary(rows=rows, notes=notes, measures=measures))
+    for columns in estimation.column_batches():
+        yield EstimatePart(columns=columns)
+    yield from _edge_parts(structure, data.names, _stability(spec, structure, context))
+    yield from _term_parts(structure, data.names)
+    for part in block_parts(gamma, data.names, states):
+        yield EstimatePart(gamma=part)
+
+
+def _note_constants(table: Table) -> list[str]:
+    names = [column.name for column in table.columns if column.kind is Kind.CONSTANT]
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return [f"Constant or empty, so without edges: {', '.join(names[:_NAMES_SHOWN])}{more}."] if names else []
+
+
+def _stability(spec: EstimateSpec, structure: Structure, context: Context) -> Stability | None:
+    if not spec.bootstrap:
+        return None
+    found = np.concatenate([np.load(io.BytesIO(part)) for part in context.parts])
+    return summarise_stability(structure.edges, found[:, :2].astype(np.int64), found[:, 2], spec.bootstrap)
+
+
+def _edge_parts(
+    structure: Structure, names: tuple[str, ...], stability: Stability | None
+) -> Iterator[EstimatePart]:
+    first, second = structure.edges.T
+    order = np.lexsort((second, first, -np.abs(structure.weights)))
+    labels, sizes = np.array(names, object), name_sizes(names)
+    columns = {
+        "a": labels[first],
+        "b": labels[second],
+        "weight": structure.weights,
+        "signed": structure.signed,
+        "evidence": structure.evidence,
+    }
+    if stability:
+        columns |= {"frequency": stability.frequency, "low": stability.low, "high": stability.high}
+    for span in spans((sizes[first] + sizes[second] + 48)[order]):
+        batch = {name: column[order[span]].tolist() for name, column in columns.items()}
+        yield EstimatePart(edges=EstimatePart.Edges(**batch))
+
+
+def _term_parts(structure: Structure, names: tuple[str, ...]) -> Iterator[EstimatePart]:
+    terms = (
+        EstimatePart.Term(
+            members=[names[v] for v in term.members], weight=term.weight, evidence=term.evidence
+        )
+        for term in sorted(structure.terms, key=lambda term: -abs(term.weight))
+    )
+    for batch in batches(terms):
+        yield EstimatePart(terms=EstimatePart.Terms(terms=batch))

@@ -1,0 +1,115 @@
+"""A job that runs in the calling process."""
+
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import count
+from threading import Condition, Lock, Thread
+
+from sepset.specs import kind_of, new_job_id
+from sepset.transport import Event
+from sepset.v1.jobs_pb2 import Failure, Job, JobSpec, Progress, ResultPart
+from sepset_worker.context import Context
+from sepset_worker.running import Checkpoint, Handler, Stopped, failure_of
+
+
+class Slots:
+    """Runs jobs in order, a few at a time. Unlike an executor's, its threads never hold up an exit."""
+
+    def __init__(self, size: int) -> None:
+        self._free = size
+        self._waiting: deque[Callable[[], None]] = deque()
+        self._lock = Lock()
+
+    def start(self, work: Callable[[], None]) -> None:
+        with self._lock:
+            self._waiting.append(work)
+            if self._free:
+                self._free -= 1
+                Thread(target=self._drain, daemon=True).start()
+
+    def _drain(self) -> None:
+        while True:
+            with self._lock:
+                if not self._waiting:
+                    self._free += 1
+                    return
+                work = self._waiting.popleft()
+            work()
+
+
+class LocalJob:
+    def __init__(self, spec: JobSpec, owner: str) -> None:
+        self.spec = spec
+        self.message = Job(id=new_job_id(), kind=kind_of(spec), owner=owner, state=Job.STATE_QUEUED)
+        self.message.create_time.GetCurrentTime()
+        self._events: list[Event] = []
+        self._ended = False
+        self._changed = Condition()
+
+    def run(self, context: Context, store: Callable[[str, bytes], str]) -> None:
+        with self._changed:
+            if self._ended:
+                return
+            self.message.state = Job.STATE_RUNNING
+            self.message.start_time.GetCurrentTime()
+        context.control = replace(context.control, checkpoint=Checkpoint(self._report, lambda: self._ended))
+        try:
+            handler = Handler(self.spec)
+            context.parts = self._run_parts(handler, context)
+            parts = list(handler.run(context))
+            self._end(Job.STATE_SUCCEEDED, parts, dataset_id=store(*context.output) if context.output else "")
+        except Stopped:
+            pass
+        except Exception as error:
+            self._end(Job.STATE_FAILED, [], failure_of(error))
+
+    def cancel(self) -> None:
+        self._end(Job.STATE_CANCELLED, [])
+
+    def events(self) -> Iterator[Event]:
+        seen = 0
+        while True:
+            with self._changed:
+                while len(self._events) == seen:
+                    self._changed.wait()
+                fresh, ended = self._events[seen:], self._ended
+            yield from fresh
+            if ended:
+                return
+            seen += len(fresh)
+
+    def _run_parts(self, handler: Handler, context: Context) -> list[bytes]:
+        total, stage = handler.split()
+        quiet = Checkpoint(lambda *progress: None, lambda: self._ended)
+        part_context = replace(context, control=replace(context.control, threads=1, checkpoint=quiet))
+        done = count(1)
+
+        def run_part(index: int) -> bytes:
+            outcome = handler.run_part(index, part_context)
+            self._report(stage, next(done), total)
+            return outcome
+
+        return context.control.map(run_part, range(total))
+
+    def _report(self, stage: str, done: int, total: int) -> None:
+        with self._changed:
+            if not self._ended:
+                self._events.append(Progress(stage=stage, done=done, total=total))
+                self._changed.notify_all()
+
+    def _end(
+        self,
+        state: Job.State.ValueType,
+        parts: list[ResultPart],
+        failure: Failure | None = None,
+        dataset_id: str = "",
+    ) -> None:
+        with self._changed:
+            if self._ended:
+                return
+            self._ended = True
+            self.message.MergeFrom(Job(state=state, failure=failure, dataset_id=dataset_id))
+            self.message.end_time.GetCurrentTime()
+            self._events += [*parts, self.message]
+            self._changed.notify_all()

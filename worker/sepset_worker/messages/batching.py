@@ -1,0 +1,38 @@
+"""Cuts long results into parts that gRPC will carry: it refuses a message over 4 MiB."""
+
+from collections.abc import Iterable, Iterator
+from itertools import pairwise
+from typing import TypeVar
+
+import numpy as np
+from google.protobuf.message import Message
+
+from sepset_engine.arrays import Ints
+
+Item = TypeVar("Item", bound=Message)
+
+BATCH_BYTES = 1 << 20
+
+
+def batches(messages: Iterable[Item]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    size = 0
+    for message in messages:
+        batch.append(message)
+        size += message.ByteSize() + 4
+        if size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
+def spans(sizes: Ints) -> Iterator[slice]:
+    """Runs of consecutive rows, given the bytes of each. Only a run's last row takes it past a batch."""
+    batch = (np.cumsum(sizes) - sizes) // BATCH_BYTES
+    starts = np.flatnonzero(np.diff(batch, prepend=-1)).tolist()
+    return (slice(start, stop) for start, stop in pairwise([*starts, len(sizes)]))
+
+
+def name_sizes(names: Iterable[str]) -> Ints:
+    return np.array([len(name.encode()) + 3 for name in names], np.int64)

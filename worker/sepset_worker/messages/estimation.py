@@ -1,0 +1,136 @@
+"""An estimate's spec, as the engine's data, method and options."""
+
+from collections.abc import Iterable, Iterator
+from importlib import import_module
+from math import inf, isfinite
+from typing import Any
+
+import numpy as np
+
+from sepset.v1.estimate_pb2 import EstimateSpec
+from sepset.v1.tables_pb2 import Column, ColumnBatch, ColumnType
+from sepset_engine.arrays import Floats, Ints
+from sepset_engine.errors import InvalidInputError, TooLargeError
+from sepset_engine.names import Names
+from sepset_engine.structure import Constraints, Covariance, Structure
+from sepset_engine.table import Table
+from sepset_worker.context import Context
+from sepset_worker.messages.batching import batches
+from sepset_worker.messages.tables import column_batches, load_table, read_options, table_source
+from sepset_worker.tables.reading import ReadOptions, read_matrix
+
+MAX_RESAMPLES = 100_000
+
+# Each method's module, function and options. Only the chosen one is imported, to keep start-up short.
+_METHODS = {
+    "auto": ("search.neighbourhood_search", "search", {"strictness"}),
+    "glasso": ("methods.glasso", "glasso", {"penalty", "penalty_matrix", "ebic_gamma", "corruption"}),
+    "nodewise": ("methods.nodewise", "nodewise", {"penalty", "ebic_gamma", "corruption", "max_degree"}),
+    "tree": ("methods.tree", "chow_liu", set()),
+    "latent": ("methods.latent", "latent", {"penalty", "rank_penalty"}),
+}
+_OPTIONS = sorted(set().union(*(options for _, _, options in _METHODS.values())))
+_RANGES = {
+    "strictness": (0.1, 100),
+    "penalty": (0, inf),
+    "rank_penalty": (0, inf),
+    "ebic_gamma": (0, inf),
+    "corruption": (0, 1),
+    "max_degree": (1, inf),
+    "sample_size": (2, inf),
+}
+
+
+def check_options(spec: EstimateSpec) -> None:
+    method = _method(spec)
+    for option in _OPTIONS:
+        if _is_set(spec, option) and option not in _METHODS[method][2]:
+            users = " or ".join(name for name, (_, _, options) in _METHODS.items() if option in options)
+            raise InvalidInputError(f"The method {method} has no {option}. That option is for {users}.")
+    for option, (low, high) in _RANGES.items():
+        value = getattr(spec, option)
+        if _is_set(spec, option) and not (isfinite(value) and low <= value <= high):
+            bounds = f"at least {low}" if high == inf else f"from {low} to {high}"
+            raise InvalidInputError(f"{option} must be a number {bounds}, not {value:g}.")
+    if spec.bootstrap and spec.HasField("sample_size"):
+        raise InvalidInputError("bootstrap resamples rows, so it needs the samples and not their covariance.")
+    if spec.bootstrap > MAX_RESAMPLES:
+        raise TooLargeError(f"bootstrap is limited to {MAX_RESAMPLES:,} resamples.")
+
+
+class Estimation:
+    def __init__(self, spec: EstimateSpec, context: Context) -> None:
+        self._control = context.control
+        self.data: Table | Covariance
+        if spec.HasField("sample_size"):
+            names, matrix = read_matrix(
+                table_source(spec.table, context), read_options(spec.table), self._control
+            )
+            self._reading, self.data = None, Covariance(names, matrix, spec.sample_size)
+        else:
+            self._reading = load_table(spec.table, context)
+            self.data = self._reading.table
+        self.notes = self._reading.notes if self._reading else ()
+
+        module, function, options = _METHODS[_method(spec)]
+        self._method = getattr(import_module(f"sepset_engine.{module}"), function)
+        self._constraints = _constraints(spec, self.data.names)
+        self._options: dict[str, Any] = {name: getattr(spec, name) for name in options if _is_set(spec, name)}
+        if self._options.pop("penalty_matrix", None):
+            self._options["penalty"] = _penalty_matrix(spec, self.data.names, context)
+
+    def estimate(self, data: Table | Covariance) -> Structure:
+        structure: Structure = self._method(data, self._control, self._constraints, **self._options)
+        return structure
+
+    def column_batches(self) -> Iterator[ColumnBatch]:
+        if self._reading:
+            return column_batches(self._reading)
+        columns = (Column(name=name, type=ColumnType.COLUMN_TYPE_CONTINUOUS) for name in self.data.names)
+        return (ColumnBatch(columns=batch) for batch in batches(columns))
+
+
+def _method(spec: EstimateSpec) -> str:
+    if spec.method not in EstimateSpec.Method.values():
+        raise InvalidInputError(f"The method must be one of: {', '.join(_METHODS)}.")
+    return EstimateSpec.Method.Name(spec.method or EstimateSpec.METHOD_AUTO).removeprefix("METHOD_").lower()
+
+
+def _is_set(spec: Any, option: str) -> bool:
+    return bool(spec.penalty_matrix.dataset_id if option == "penalty_matrix" else spec.HasField(option))
+
+
+def _constraints(spec: EstimateSpec, names: tuple[str, ...]) -> Constraints:
+    columns = Names(names, "column")
+    required, forbidden = _pairs(spec.required, columns), _pairs(spec.forbidden, columns)
+    if both := required & forbidden:
+        a, b = min(both)
+        raise InvalidInputError(f"The edge {names[a]!r}–{names[b]!r} is both required and forbidden.")
+    return Constraints(_array(required), _array(forbidden))
+
+
+def _pairs(pairs: Iterable[EstimateSpec.Pair], columns: Names) -> set[tuple[int, int]]:
+    found = set()
+    for pair in pairs:
+        a, b = sorted((columns.index(pair.a), columns.index(pair.b)))
+        if a == b:
+            raise InvalidInputError(f"An edge joins two columns, but {pair.a!r} is paired with itself.")
+        found.add((a, b))
+    return found
+
+
+def _array(pairs: set[tuple[int, int]]) -> Ints:
+    return np.array(sorted(pairs), np.int64).reshape(-1, 2)
+
+
+def _penalty_matrix(spec: EstimateSpec, names: tuple[str, ...], context: Context) -> Floats:
+    """In the order of the table's columns: by name if the matrix has names, else as it is."""
+    labels, matrix = read_matrix(
+        context.sources[spec.penalty_matrix.dataset_id], ReadOptions(), context.control
+    )
+    if labels == tuple(map(str, range(len(names)))):
+        return matrix
+    if len(labels) != len(names):
+        raise InvalidInputError(f"The penalty matrix has {len(labels)} columns, and the table {len(names)}.")
+    order = Names(labels, "column of the penalty matrix").indices(names)
+    return matrix[np.ix_(order, order)]

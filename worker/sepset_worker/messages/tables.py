@@ -1,0 +1,68 @@
+"""Tables that a spec names, and how they were read."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sepset.v1 import tables_pb2
+from sepset.v1.tables_pb2 import ColumnBatch, ColumnType, TableRef
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.table import Column, Kind
+from sepset_worker.context import Context
+from sepset_worker.messages.batching import batches
+from sepset_worker.source import Source
+from sepset_worker.tables.reading import Reading, ReadOptions, read_table
+
+_TYPES = {kind: ColumnType.Value(f"COLUMN_TYPE_{kind.name}") for kind in Kind}
+_KINDS = {number: kind for kind, number in _TYPES.items() if kind is not Kind.CONSTANT}
+
+
+def table_source(ref: TableRef, context: Context) -> Source:
+    if not ref.dataset_id:
+        raise InvalidInputError("The job needs a table: upload one, and give its dataset_id.")
+    return context.sources[ref.dataset_id]
+
+
+def read_options(ref: TableRef) -> ReadOptions:
+    if wrong := [name for name, number in ref.types.items() if number not in _KINDS]:
+        raise InvalidInputError(
+            f"The type of {wrong[0]!r} must be binary, categorical, ordinal or continuous."
+        )
+    return ReadOptions(
+        types=tuple(sorted((name, _KINDS[number]) for name, number in ref.types.items())),
+        states=tuple(sorted((name, tuple(states.names)) for name, states in ref.states.items())),
+        columns=tuple(ref.columns),
+        exclude=tuple(ref.exclude),
+        weights=ref.weights,
+        encoding=ref.encoding,
+        delimiter=ref.delimiter,
+        decimal=ref.decimal,
+        sheet=ref.sheet,
+        header=ref.header if ref.HasField("header") else None,
+        missing=tuple(ref.missing),
+    )
+
+
+def load_table(ref: TableRef, context: Context) -> Reading:
+    source, options = table_source(ref, context), read_options(ref)
+    return context.cache.get(
+        ("table", ref.dataset_id, options),
+        lambda: read_table(source, options, context.control),
+        lambda reading: sum(column.values.nbytes + 300 for column in reading.table.columns),
+    )
+
+
+def column_batches(reading: Reading) -> Iterator[ColumnBatch]:
+    columns = [_column(column) for column in reading.table.columns]
+    columns += [
+        tables_pb2.Column(name=column.name, type=ColumnType.COLUMN_TYPE_LEFT_OUT, reason=column.reason)
+        for column in reading.left_out
+    ]
+    return (ColumnBatch(columns=batch) for batch in batches(columns))
+
+
+def _column(column: Column) -> tables_pb2.Column:
+    missing = len(column.values) - np.count_nonzero(column.observed)
+    return tables_pb2.Column(
+        name=column.name, type=_TYPES[column.kind], states=column.states, missing=int(missing)
+    )
