@@ -28,6 +28,9 @@ class Session:
         """The id of a data set, uploading first whatever is not one yet."""
         if isinstance(data, Dataset):
             return data.id
+        if hasattr(type(data), "dataset_id_in"):
+            # A model remembers where it is stored, so that using it again uploads nothing.
+            return str(data.dataset_id_in(self))
         if isinstance(data, str) and DATASET_ID.fullmatch(data) and not Path(data).exists():
             return data
         return self.upload(data).id
