@@ -1,0 +1,186 @@
+import json
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+import sepset
+from sepset.specs import new_dataset_id
+from sepset.v1.jobs_pb2 import Failure, Job, JobSpec
+from sepset_store.records import NewDataset
+from sepset_store.script import Script
+from sepset_store.store import Store
+from sepset_store.tasks import Tasks
+
+
+def add_dataset(store, user, size=10, sha256="ab"):
+    id = new_dataset_id()
+    store.ledger.reserve_blob(id, 60)
+    return store.ledger.commit_dataset(user, NewDataset(id, "t.csv", size, sha256, id)).message.id
+
+
+def spec_for(dataset):
+    return JobSpec(describe={"table": {"dataset_id": dataset}})
+
+
+def submit(store, user, size=10):
+    return store.ledger.submit(user, spec_for(add_dataset(store, user, size, str(size))), "").message.id
+
+
+def state(store, user, job):
+    return store.ledger.job(user, job).message.state
+
+
+@pytest.fixture
+def lapsing(redis_url):
+    """Claims whose leases are over as soon as they begin."""
+    return Tasks(Script(redis_url), lease_seconds=0)
+
+
+def test_a_repeated_submit_gives_the_same_job_and_another_spec_is_refused(store):
+    first, other = spec_for(add_dataset(store, "u")), spec_for(add_dataset(store, "u", sha256="cd"))
+    job = store.ledger.submit("u", first, "key").message.id
+    assert store.ledger.submit("u", first, "key").message.id == job
+    assert store.tasks.count_waiting() == 1
+    with pytest.raises(sepset.ConflictError):
+        store.ledger.submit("u", other, "key")
+    assert store.ledger.submit("v", spec_for(add_dataset(store, "v")), "key").message.id != job
+
+
+def test_records_are_their_owners_alone(store):
+    dataset, job = add_dataset(store, "u"), submit(store, "u")
+    assert add_dataset(store, "u") == dataset
+    assert add_dataset(store, "v") != dataset
+    for call in (
+        lambda: store.ledger.dataset("v", dataset),
+        lambda: store.ledger.submit("v", spec_for(dataset), ""),
+        lambda: store.ledger.cancel("v", job),
+        lambda: store.ledger.watch("v", job, 0),
+    ):
+        with pytest.raises(sepset.NotFoundError):
+            call()
+    assert store.ledger.jobs("v", None, 10) == []
+
+
+def test_an_attempt_that_lost_its_lease_can_write_nothing(store, lapsing):
+    job = submit(store, "u")
+    stale = lapsing.claim("w1", 1)
+    assert store.tasks.expire_leases() == [f"{job}/0"]
+    fresh = store.tasks.claim("w2", 1)
+    assert not store.tasks.renew(stale)
+    assert not store.tasks.fail(stale, Failure(code=Failure.CODE_INTERNAL, message="late"))
+    assert not store.tasks.finish(stale, 1)
+    assert store.tasks.finish(fresh, 1)
+    assert store.tasks.finish(fresh, 1), "a retry after a lost reply"
+    assert store.ledger.job("u", job).blob == fresh.blob
+    assert stale.blob in store.ledger.due_garbage(10)
+    assert fresh.blob not in store.ledger.due_garbage(10)
+
+
+def test_a_job_fails_after_three_lost_workers(store, lapsing):
+    job = submit(store, "u")
+    for _ in range(3):
+        assert state(store, "u", job) != Job.STATE_FAILED
+        lapsing.claim("w", 1)
+        store.tasks.expire_leases()
+    assert "3 times" in store.ledger.job("u", job).message.failure.message
+    assert store.tasks.claim("w", 1) is None
+
+
+def test_repeated_progress_is_recorded_once(store):
+    job = submit(store, "u")
+    claim = store.tasks.claim("w", 1)
+    store.tasks.renew(claim, [(1, "a", 0, 2)])
+    store.tasks.renew(claim, [(1, "a", 0, 2), (2, "a", 1, 2)])
+    assert [event.done for event in store.ledger.watch("u", job, 0)[1]] == [0, 1]
+
+
+def test_users_take_turns(store):
+    for user in "uuuvvw":
+        submit(store, user)
+    owners = [store.tasks.claim("w", 9).owner for _ in range(6)]
+    assert sorted(owners[:3]) == ["u", "v", "w"]
+    assert sorted(owners[3:5]) == ["u", "v"]
+
+
+def test_the_extra_slot_takes_only_small_jobs_and_each_only_once(store):
+    submit(store, "u", size=1 << 30)
+    large, small = submit(store, "u", size=1 << 30), submit(store, "u")
+    first = store.tasks.claim("w", 1)
+    extra = store.tasks.claim("w", 1)
+    assert (extra.job_id, extra.quick_only) == (small, True)
+    store.tasks.give_back(extra)
+    assert store.tasks.claim("w", 1) is None
+    store.tasks.finish(first, 1)
+    assert store.tasks.claim("w", 1).job_id == large
+
+
+def test_a_lost_part_is_run_again_alone_and_the_merge_gets_all(store, lapsing):
+    job = submit(store, "u")
+    store.tasks.split(store.tasks.claim("w", 9), 2, "resampling")
+    kept, lost = store.tasks.claim("w", 9), lapsing.claim("w", 9)
+    store.tasks.finish(kept, 1)
+    store.tasks.expire_leases()
+    again = store.tasks.claim("w", 9)
+    assert (again.part, store.tasks.claim("w", 9)) == (lost.part, None)
+    store.tasks.finish(again, 1)
+    merge = store.tasks.claim("w", 9)
+    assert (merge.part, merge.part_blobs) == (0, [kept.blob, again.blob])
+    store.tasks.finish(merge, 1)
+    assert state(store, "u", job) == Job.STATE_SUCCEEDED
+
+
+STEPS = ["submit", "claim", "lapse", "expire", "finish", "fail", "split", "give_back", "cancel"]
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=25)
+@given(st.lists(st.tuples(st.sampled_from(STEPS), st.integers(0, 9)), min_size=10, max_size=40))
+def test_in_any_order_of_events_each_job_ends_exactly_once(store, lapsing, steps):
+    store.redis.flushall()
+    tasks, jobs, claims, endings = store.tasks, [submit(store, "u")], [], {}
+
+    def check():
+        for job in jobs:
+            record = store.ledger.job("u", job)
+            if record.ended or job in endings:
+                assert endings.setdefault(job, record) == record
+
+    for step, pick in steps:
+        claim = claims[pick % len(claims)] if claims else None
+        if step == "submit":
+            jobs.append(submit(store, "u"))
+        elif step in ("claim", "lapse"):
+            claims += filter(None, [(tasks if step == "claim" else lapsing).claim("w", 99)])
+        elif step == "expire":
+            tasks.expire_leases()
+        elif step == "cancel":
+            store.ledger.cancel("u", jobs[pick % len(jobs)])
+        elif claim and step == "finish":
+            tasks.finish(claim, 1)
+        elif claim and step == "fail":
+            tasks.fail(claim, Failure(code=Failure.CODE_INTERNAL, message="no"))
+        elif claim and step == "give_back":
+            tasks.give_back(claim)
+        elif claim and not claim.part and not claim.part_blobs:
+            tasks.split(claim, 2, "parts")
+        check()
+
+    for claim in claims:
+        tasks.finish(claim, 1)
+    while claim := tasks.claim("w", 99):
+        tasks.finish(claim, 1)
+    check()
+    assert endings.keys() == set(jobs)
+    assert not store.redis.exists("sepset:leases", "sepset:waiting", "sepset:running:u", "sepset:slots:w")
+    garbage = {blob.decode() for blob in store.redis.zrange("sepset:garbage", 0, -1)}
+    assert not garbage & {record.blob for record in endings.values()}
+
+
+def test_blobs_of_another_server_or_a_newer_format_are_refused(store, redis_url, tmp_path):
+    (tmp_path / "other").mkdir()
+    with pytest.raises(sepset.InvalidInputError, match="somewhere else"):
+        Store(tmp_path / "other", redis_url)
+    marker = tmp_path / "blobs" / "format.json"
+    marker.write_text(json.dumps(json.loads(marker.read_text()) | {"format": 99}))
+    with pytest.raises(sepset.InvalidInputError, match="format 99"):
+        Store(tmp_path, redis_url)
