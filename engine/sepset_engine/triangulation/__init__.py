@@ -1,0 +1,1 @@
+"""From a graph to a junction forest with small tables. `triangulate.triangulate` is the way in."""

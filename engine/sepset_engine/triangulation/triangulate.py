@@ -1,0 +1,64 @@
+"""Triangulates a graph and arranges its maximal cliques as a junction forest."""
+
+import numpy as np
+
+from sepset_engine.arrays import Ints, Ragged, offsets_of
+from sepset_engine.control import Control
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.graph import Graph
+from sepset_engine.junction_tree import JunctionTree
+from sepset_engine.triangulation.cliques import list_fill
+from sepset_engine.triangulation.moral import distinct_edges, moral_edges, neighbours_of
+from sepset_engine.triangulation.search import Elimination, Search
+
+
+def triangulate(
+    graph: Graph,
+    control: Control,
+    *,
+    seconds: float | None = None,
+    order: Ints | None = None,
+    chords: Ints | None = None,
+) -> JunctionTree:
+    """A junction forest of the moral graph, with a small total table size. A chordal graph gets no fill.
+
+    The default search is reproducible, and takes about as long as one pass of inference would.
+    With `seconds` it goes on until that time has passed. `order` (every node's index, once) is followed
+    in place of a search. `chords` (pairs of indices) are added first, and count as fill.
+    Unknown state counts are 2.
+    """
+    count = len(graph.nodes)
+    states = np.full(count, 2.0) if graph.state_counts is None else graph.state_counts.astype(np.float64)
+    edges = chorded = moral_edges(graph, control)
+    if chords is not None:
+        chorded = distinct_edges(np.concatenate([edges, np.asarray(chords, np.int64).reshape(-1, 2)]), count)
+    search = Search(chorded, np.log(states), control)
+    found = search.run(seconds) if order is None else search.follow(_checked_order(order, graph))
+    return _junction_tree(found, edges, states)
+
+
+def _checked_order(order: Ints, graph: Graph) -> Ints:
+    order = np.array(order, np.int64)
+    times = np.bincount(order, minlength=len(graph.nodes))
+    if (times != 1).any():
+        node = np.argmax(times != 1)
+        fault = "repeats" if times[node] else "leaves out"
+        raise InvalidInputError(f"The order must name every node once, but it {fault} {graph.nodes[node]!r}.")
+    return order
+
+
+def _junction_tree(found: Elimination, edges: Ints, states: np.ndarray) -> JunctionTree:
+    count, offsets = len(states), found.offsets
+    owners = np.repeat(np.arange(len(found.parents)), offsets[1:] - offsets[:-1])
+    members = np.sort(owners * count + found.members) % count
+    shared = found.homes[members] != owners
+    separators = Ragged(
+        offsets_of(np.bincount(owners[shared], minlength=len(found.parents))), members[shared]
+    )
+    fill = np.empty((found.edge_count - len(edges), 2), np.int64)
+    if len(fill):
+        neighbours = neighbours_of(edges, count)
+        list_fill(neighbours.offsets, neighbours.values, found.order, offsets, members, found.homes, fill)
+    with np.errstate(over="ignore"):
+        total_size = float(np.multiply.reduceat(states[members], offsets[:-1]).sum())
+    return JunctionTree(Ragged(offsets, members), separators, found.parents, found.order, fill, total_size)
