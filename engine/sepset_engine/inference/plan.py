@@ -1,0 +1,157 @@
+"""Compiles a junction forest and a model's scopes into what message passing reads."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of
+from sepset_engine.control import Control, format_bytes
+from sepset_engine.errors import TooLargeError
+from sepset_engine.factor_model import FactorModel
+from sepset_engine.inference.layout import Layout, Links, assign_bits, fill_links, list_codes
+from sepset_engine.junction_tree import JunctionTree
+
+ENTRY_BYTES = 10  # a value and its code
+MESSAGE_BYTES = 16  # up and down
+_LARGEST_TABLE = 2.0**32
+_MOST_STATES = np.iinfo(np.int16).max
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """`homes[v]` is the clique nearest the root that holds variable v. `size` counts the cliques' entries."""
+
+    tree: JunctionTree
+    scopes: Ragged
+    layout: Layout
+    homes: Ints
+    size: int
+
+    @cached_property
+    def factors(self) -> Links:
+        return self.link(self.scopes)
+
+    @cached_property
+    def cliques(self) -> Links:
+        return self.link(self.tree.cliques, np.arange(len(self.tree.cliques)))
+
+    @cached_property
+    def to_parents(self) -> Links:
+        return self.link(self.tree.separators, np.arange(len(self.tree.cliques)))
+
+    @cached_property
+    def to_children(self) -> Links:
+        return self.link(self.tree.separators, self.tree.parents)
+
+    @cached_property
+    def nothing(self) -> Links:
+        return self.link(Ragged.of([]))
+
+    @cached_property
+    def _smallest_cliques(self) -> Ints:
+        cliques = self.tree.cliques
+        owners = owners_of(cliques)
+        order = np.lexsort((table_sizes(cliques, self.layout.state_counts)[owners], cliques.values))
+        return owners[order[offsets_of(np.bincount(cliques.values))[:-1]]]
+
+    def link_variables(self, variables: Ints) -> Links:
+        """Links for the marginals of single variables."""
+        return self.link(Ragged(np.arange(len(variables) + 1), variables), self._smallest_cliques[variables])
+
+    def link(self, scopes: Ragged, cliques: Ints | None = None) -> Links:
+        """Tie a table over each scope to a clique that holds it: the given one (none if -1), or the highest."""
+        layout = self.layout
+        if cliques is None:
+            cliques = np.zeros(len(scopes), np.int64)
+            np.maximum.at(cliques, owners_of(scopes), self.homes[scopes.values])
+        tables = np.argsort(cliques, kind="stable")[np.count_nonzero(cliques < 0) :]
+        hosts = cliques[tables]
+        slowest = layout.first_outer[hosts] - 1
+        inner_at = offsets_of(layout.state_counts[layout.members[slowest]] << layout.shifts[slowest])
+        outer_at = offsets_of(np.diff(layout.first_block)[hosts])
+        links = Links(
+            first=offsets_of(np.bincount(hosts, minlength=len(layout.parents))),
+            tables=tables,
+            offsets=offsets_of(table_sizes(scopes, layout.state_counts).astype(np.int64)),
+            inner_at=inner_at,
+            inner=np.zeros(inner_at[-1], np.uint32),
+            outer_at=outer_at,
+            outer=np.zeros(outer_at[-1], np.int64),
+            level=np.ones(len(tables), np.bool_),
+            below=np.zeros(len(layout.parents), np.bool_),
+        )
+        strides = np.zeros_like(layout.state_counts)
+        if not fill_links(layout, links, _own(scopes.offsets), _own(scopes.values), strides):
+            raise ValueError("A scope lies within no clique of the junction tree.")
+        return links
+
+
+def compile_plan(model: FactorModel, tree: JunctionTree, control: Control, advice: str = "") -> Plan:
+    """Only the model's state counts and scopes are used. `advice` ends the refusal of too wide a model."""
+    counts, cliques = _own(model.state_counts), tree.cliques
+    sizes = table_sizes(cliques, counts)
+    what = f"Exact inference on this model, of width {tree.width},"
+    control.require_memory(bytes_needed(tree, counts), what, advice)
+    if sizes.max() >= _LARGEST_TABLE:
+        raise TooLargeError(f"{what} would need a table of {format_bytes(8 * sizes.max())}. {advice}".strip())
+    if counts.max() > _MOST_STATES:
+        name = model.variables[counts.argmax()]
+        raise TooLargeError(f"{name!r} has {counts.max():,} states; the limit is {_MOST_STATES:,}.")
+    owners = owners_of(cliques)
+    homes = np.full(len(counts), len(cliques))
+    np.minimum.at(homes, cliques.values, owners)
+    # Variables that last longest on the way up vary fastest, so that neighbouring entries are summed apart.
+    members = cliques.values[np.lexsort((homes[cliques.values], owners))]
+    return Plan(tree, model.scopes, _lay_out(tree, counts, members), homes, int(sizes.sum()))
+
+
+def bytes_needed(tree: JunctionTree, state_counts: Ints) -> float:
+    """The memory for one thread's message passing, if no entry is zero."""
+    return ENTRY_BYTES * tree.total_size + MESSAGE_BYTES * float(
+        table_sizes(tree.separators, state_counts).sum()
+    )
+
+
+def table_sizes(scopes: Ragged, state_counts: Ints) -> Floats:
+    sizes = np.ones(len(scopes))
+    with np.errstate(over="ignore"):
+        np.multiply.at(sizes, owners_of(scopes), state_counts[scopes.values].astype(np.float64))
+    return sizes
+
+
+def owners_of(lists: Ragged) -> Ints:
+    """For each of the values, the list that it is in."""
+    return np.repeat(np.arange(len(lists)), lists.lengths)
+
+
+def _lay_out(tree: JunctionTree, state_counts: Ints, members: Ints) -> Layout:
+    empty, parents = np.zeros(0, np.int64), _own(tree.parents)
+    layout = Layout(
+        state_counts=state_counts,
+        parents=parents,
+        first_member=_own(tree.cliques.offsets),
+        first_outer=np.empty_like(parents),
+        members=members,
+        shifts=np.empty_like(members),
+        masks=np.empty_like(members),
+        first_block=empty,
+        block_codes=empty,
+        first_low=empty,
+        low_codes=np.zeros(0, np.uint16),
+    )
+    block_sizes, block_counts = np.ones_like(parents), np.ones_like(parents)
+    assign_bits(layout, block_sizes, block_counts)
+    layout = layout._replace(
+        first_block=offsets_of(block_counts),
+        block_codes=np.zeros(block_counts.sum(), np.int64),
+        first_low=offsets_of(block_sizes),
+        low_codes=np.zeros(block_sizes.sum(), np.uint16),
+    )
+    list_codes(layout)
+    return layout
+
+
+def _own(values: Ints) -> Ints:
+    """As the one array type that the kernels are compiled for."""
+    return np.require(values, np.int64, "CW")
