@@ -1,9 +1,11 @@
 """Any model that can be stored and queried."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from sepset_engine.arrays import Floats
+import numpy as np
+
+from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.gaussian_model import GaussianModel
 
@@ -19,3 +21,28 @@ class Model:
     distribution: FactorModel | GaussianModel
     bins: Mapping[str, Floats] = field(default_factory=dict)
     hidden: tuple[str, ...] = ()
+
+
+def factor_model_of(
+    variables: tuple[str, ...],
+    states: tuple[tuple[str, ...], ...],
+    scopes: Sequence[Sequence[int]],
+    tables: Sequence[Floats],
+    *,
+    directed: bool = False,
+) -> FactorModel:
+    offsets = offsets_of(np.array([table.size for table in tables], np.int64))
+    values = np.concatenate([np.empty(0), *(table.ravel() for table in tables)])
+    return FactorModel(variables, states, Ragged.of(scopes), offsets, values, directed)
+
+
+def table_sizes(scopes: Ragged, state_counts: Ints) -> Floats:
+    """As floats, since they can be far beyond an int64 until they have been checked."""
+    sizes = np.ones(len(scopes))
+    with np.errstate(over="ignore"):
+        np.multiply.at(sizes, np.repeat(np.arange(len(scopes)), scopes.lengths), state_counts[scopes.values])
+    return sizes
+
+
+def table_offsets(scopes: Ragged, state_counts: Ints) -> Ints:
+    return offsets_of(table_sizes(scopes, state_counts).astype(np.int64))

@@ -1,0 +1,1 @@
+"""Model files: one module per format, and `reading` and `writing` to choose among them."""

@@ -1,0 +1,73 @@
+"""Hugin's NET language, for networks of discrete chance nodes."""
+
+import re
+
+import numpy as np
+
+from sepset_engine.control import Control
+from sepset_engine.factor_model import FactorModel
+from sepset_worker.models.network import Network
+from sepset_worker.models.text import LineError, Scanner
+
+_QUOTED = r'"(?:[^"\\]++|\\.)*+"'
+# An unclosed string takes the rest of the file, which is then not searched again for every quote in it.
+_COMMENTS = re.compile(rf"({_QUOTED}?)|%[^\n]*", re.DOTALL)
+_NET = re.compile(r"net\s*+\{")
+_NODE = re.compile(r'(?:discrete\s++)?node\s++([^\s{}()|;"]++)\s*+\{')
+_POTENTIAL = re.compile(r'potential\s*+\(\s*+([^\s{}()|;"]++)\s*+(?:\|([^{}()|;"]*+))?\)\s*+\{')
+_UNSUPPORTED = re.compile(r"(?:discrete\s++)?(continuous|decision|utility|function|class|instance)\b")
+_KEY = re.compile(r"(\w++)\s*+=")
+_VALUE = re.compile(rf'((?:[^;"{{}}=]++|{_QUOTED})*+);', re.DOTALL)
+_EXPRESSION = re.compile(rf'((?:[^;"{{}}]++|{_QUOTED})*+);', re.DOTALL)
+_STATES = re.compile(rf"\((?:\s*+{_QUOTED})*+\s*+\)\s*+", re.DOTALL)
+_CLOSE = re.compile(r"\}")
+
+_Attributes = dict[str, tuple[int, str]]
+
+
+def read_hugin(text: str, control: Control) -> FactorModel:
+    scanner, network, potentials = Scanner(text, _COMMENTS), Network(control, counts=True), []
+    while not scanner.ended:
+        line = scanner.line
+        control.checkpoint("reading the model", 0, 0)
+        if match := scanner.take(_NODE):
+            network.declare(line, match[1], _states(_scan_attributes(scanner).get("states", (line, ""))))
+        elif match := scanner.take(_POTENTIAL):
+            potentials.append((line, match[1], (match[2] or "").split(), _scan_attributes(scanner)))
+        elif match := scanner.take(_UNSUPPORTED):
+            raise LineError(line, f"Only plain networks of discrete chance nodes are read, not {match[1]!r}.")
+        else:
+            scanner.expect(_NET, "'node NAME {' or 'potential ( ... ) {'")
+            _scan_attributes(scanner)
+    for line, child, parents, attributes in potentials:
+        rows, width = network.shape(line, child, parents)
+        if "data" in attributes:
+            start, data = attributes["data"]
+            table = network.values(start, child, data.replace("(", " ").replace(")", " "), rows * width)
+        elif "model_data" in attributes:
+            raise LineError(line, f"The table of {child!r} is only an expression. Save it with its data.")
+        else:
+            # The language's own default.
+            table = np.ones(rows * width)
+        network.define(child, table.reshape(rows, width))
+    return network.finish(scanner.line)
+
+
+def _scan_attributes(scanner: Scanner) -> _Attributes:
+    """Each value, with the line it begins on."""
+    attributes: _Attributes = {}
+    while not scanner.take(_CLOSE):
+        key = scanner.expect(_KEY, "'NAME = VALUE;' or '}'")[1]
+        line = scanner.line
+        if key in attributes and key in ("data", "states"):
+            raise LineError(line, f"The block has a second {key!r}.")
+        pattern = _EXPRESSION if key == "model_data" else _VALUE
+        attributes[key] = line, scanner.expect(pattern, "a value that ends with ';'")[1]
+    return attributes
+
+
+def _states(attribute: tuple[int, str]) -> list[str]:
+    line, listed = attribute
+    if not _STATES.fullmatch(listed):
+        raise LineError(line, 'A node needs a list of states, as in: states = ("yes" "no");')
+    return [re.sub(r'\\(["\\])', r"\1", state[1:-1]) for state in re.findall(_QUOTED, listed, re.DOTALL)]

@@ -1,0 +1,69 @@
+"""Tells which format a model is in, and reads it."""
+
+import re
+from dataclasses import replace
+
+from sepset.model_file import MAGIC
+from sepset_engine.control import Control
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.model import Model
+from sepset_worker.models.bif import read_bif
+from sepset_worker.models.hugin import read_hugin
+from sepset_worker.models.native import read_native
+from sepset_worker.models.text import LineError
+from sepset_worker.models.uai import read_uai
+from sepset_worker.source import Source
+
+_SUFFIXES = {
+    ".sepset": "native",
+    ".bif": "bif",
+    ".xmlbif": "xmlbif",
+    ".bifxml": "xmlbif",
+    ".net": "hugin",
+    ".uai": "uai",
+}
+_OPENING = re.compile(
+    rb"(?P<native>%s\d)|(?:\xef\xbb\xbf)?(?:\s++|(?://|[%%#])[^\n]*+|/\*(?>.*?\*/))*+(?:"
+    rb"(?P<uai>(?:MARKOV|BAYES)\s++\d++\s++\d++[ \t\r\n])"
+    rb"|(?P<bif>(?:network|variable)[ \t][^\n,;{]*+\s*+\{)"
+    rb"|(?P<hugin>net\s*+\{)"
+    rb"|(?P<xmlbif>(?=<).*?<(?:BIF|bif)[\s>]))" % MAGIC,
+    re.DOTALL,
+)
+_OPENING_BYTES = 8192
+_TEXT_READERS = {"bif": read_bif, "hugin": read_hugin, "uai": read_uai}
+# The memory that reading takes, per byte of the file.
+_TEXT_COST, _NATIVE_COST = 16, 3
+
+
+def model_format(source: Source) -> str | None:
+    """By how the file begins, or failing that by its extension."""
+    with source.stream() as stream:
+        opening = _OPENING.match(stream.read(_OPENING_BYTES))
+    return opening.lastgroup if opening else _SUFFIXES.get(source.suffix)
+
+
+def is_model(source: Source) -> bool:
+    return model_format(source) is not None
+
+
+def read_model(source: Source, control: Control) -> Model:
+    found = model_format(source)
+    if found is None:
+        raise InvalidInputError(
+            f"{source.name} is not a model. A model comes from `fit`, or is a BIF, XMLBIF, Hugin NET, UAI or "
+            ".sepset file."
+        )
+    room = control.memory // (_NATIVE_COST if found == "native" else _TEXT_COST)
+    source = replace(source, max_bytes=min(source.max_bytes, room))
+    if found == "native":
+        return read_native(source.name, source.read())
+    try:
+        if found == "xmlbif":
+            from sepset_worker.models.xmlbif import read_xmlbif
+
+            return Model(read_xmlbif(source.read(), control))
+        text = source.text().replace("\r\n", "\n").replace("\r", "\n")
+        return Model(_TEXT_READERS[found](text, control))
+    except LineError as error:
+        raise error.kind(f"{source.name}, {error}") from None
