@@ -3,6 +3,7 @@ from .connection import connect as connect
 from .dataset import Dataset as Dataset
 from .errors import AuthenticationError as AuthenticationError
 from .errors import ConflictError as ConflictError
+from .errors import ForbiddenError as ForbiddenError
 from .errors import InternalError as InternalError
 from .errors import InvalidInputError as InvalidInputError
 from .errors import JobCancelledError as JobCancelledError

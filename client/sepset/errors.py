@@ -59,3 +59,10 @@ class ConflictError(SepsetError):
 
     status = "ALREADY_EXISTS"
     exit_code = 8
+
+
+class ForbiddenError(SepsetError):
+    """Only the owner, or only the administrator, may do this."""
+
+    status = "PERMISSION_DENIED"
+    exit_code = 9

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
 
+from sepset.dataset import reader_names
 from sepset.errors import InternalError, InvalidInputError, JobCancelledError, LimitError
 from sepset.results.result import Result
 from sepset.v1 import jobs_pb2
@@ -41,6 +42,8 @@ class JobStatus:
     started: datetime | None
     ended: datetime | None
     dataset_id: str | None
+    name: str | None
+    shared_with: tuple[str, ...]
 
     @classmethod
     def from_message(cls, job: jobs_pb2.Job) -> Self:
@@ -54,6 +57,8 @@ class JobStatus:
             job.start_time.ToDatetime(UTC) if job.HasField("start_time") else None,
             job.end_time.ToDatetime(UTC) if job.HasField("end_time") else None,
             job.dataset_id or None,
+            job.name or None,
+            reader_names(job.readers),
         )
 
 

@@ -9,10 +9,11 @@ from typing import Any
 from google.protobuf.descriptor import Descriptor
 from google.protobuf.message import Message
 
-from sepset.errors import InvalidInputError, NotFoundError
+from sepset.errors import ConflictError, InvalidInputError, NotFoundError
 from sepset.v1.jobs_pb2 import JobSpec
 
 DATASET_ID = re.compile(r"d-[0-9a-f]{20}")
+NAME = re.compile(r"(?![dj]-[0-9a-f]{20}$)\w[\w -]{0,99}")
 
 
 def new_dataset_id() -> str:
@@ -25,6 +26,26 @@ def new_job_id() -> str:
 
 def not_found(what: str, id: str) -> NotFoundError:
     return NotFoundError(f"There is no {what} {id[:80]!r}.")
+
+
+def record_kind(id: str) -> str:
+    return "job" if id.startswith("j-") else "dataset"
+
+
+def check_name(name: str) -> str:
+    if name and not NAME.fullmatch(name):
+        raise InvalidInputError(
+            "A name has up to 100 letters, digits, spaces, '_' and '-', and is not an id."
+        )
+    return name
+
+
+def name_taken(name: str) -> ConflictError:
+    return ConflictError(f"You already use the name {name!r}.")
+
+
+def key_taken() -> ConflictError:
+    return ConflictError("That key was already used for a job with other input or options.")
 
 
 def kind_of(spec: JobSpec) -> str:

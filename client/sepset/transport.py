@@ -1,7 +1,9 @@
 """What the client needs of a server, whether it is across a network or in this process."""
 
 from collections.abc import Iterator
-from typing import IO, Protocol
+from typing import IO, Any, Protocol
+
+from google.protobuf.message import Message
 
 from sepset.v1 import datasets_pb2, jobs_pb2
 
@@ -16,6 +18,10 @@ class Transport(Protocol):
 
     def get_dataset(self, id: str) -> datasets_pb2.Dataset: ...
 
+    def list_datasets(self) -> Iterator[datasets_pb2.Dataset]: ...
+
+    def download(self, id: str) -> Iterator[bytes]: ...
+
     def submit(self, spec: jobs_pb2.JobSpec, key: str | None) -> jobs_pb2.Job: ...
 
     def get_job(self, id: str) -> jobs_pb2.Job: ...
@@ -26,5 +32,12 @@ class Transport(Protocol):
 
     def events(self, id: str) -> Iterator[Event]:
         """Progress, then the result's parts, then the job in its final state: each exactly once."""
+
+    def rename(self, id: str, name: str) -> None: ...
+
+    def delete(self, id: str) -> None: ...
+
+    def call(self, method: str, request: Message) -> Any:
+        """Any other unary RPC. These concern a lab of several users, which only a server has."""
 
     def close(self) -> None: ...

@@ -1,22 +1,124 @@
-"""`sepset serve`."""
+"""`sepset serve`, and the commands that look after a server."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
-from sepset_store.options import data_option, start_logging
+from sepset.errors import InvalidInputError, UnavailableError
+from sepset_store.options import Location, drain_option, with_limits, with_location
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
-@data_option
+@with_location
 @click.option("--listen", default="127.0.0.1:7411", show_default=True, metavar="HOST:PORT")
-@click.option("--redis", "redis_url", envvar="SEPSET_REDIS", metavar="URL", help="Default: a private one.")
+@click.option("--workers", type=click.IntRange(0), help="Jobs at once on this host. Default: one per core.")
+@click.option("--tls", is_flag=True, help="Use TLS on loopback too. Beyond it, TLS is always on.")
 @click.option(
-    "--workers", type=click.IntRange(0), help="How many jobs run here at once. Default: one per core."
+    "--tls-certificate", envvar="SEPSET_TLS_CERTIFICATE", type=_FILE, help="Default: a generated one."
 )
-def serve(data: Path, listen: str, redis_url: str | None, workers: int | None) -> None:
+@click.option("--tls-key", envvar="SEPSET_TLS_KEY", type=_FILE, help="The certificate's key.")
+@click.option(
+    "--metrics", envvar="SEPSET_METRICS", metavar="HOST:PORT", help="Serve Prometheus metrics there."
+)
+@click.option(
+    "--retention-days",
+    envvar="SEPSET_RETENTION_DAYS",
+    type=click.FloatRange(0, 1e5, min_open=True),
+    help="Delete data sets and results at this age. Default: never.",
+)
+@click.option("--reset-admin", is_flag=True, help="Replace the administrator's token, in DATA/admin.token.")
+@drain_option
+@with_limits
+def serve(
+    location: Location,
+    listen: str,
+    tls: bool,
+    tls_certificate: Path | None,
+    tls_key: Path | None,
+    **settings: Any,
+) -> None:
     """Run a server: the gRPC front end, Redis and workers."""
-    from sepset_server.launcher import launch
+    from sepset.endpoint import Endpoint
+    from sepset_server.launcher import Settings, launch
+    from sepset_server.tls import Identity
+    from sepset_store.logs import start_logging
 
+    endpoint = Endpoint.parse(listen)
+    _make_folder(location.data)
+    identity: Identity | None
+    if tls_certificate and tls_key:
+        identity = Identity.read(tls_certificate, tls_key)
+    elif tls_certificate or tls_key:
+        raise InvalidInputError("Give both --tls-certificate and --tls-key.")
+    else:
+        identity = Identity.generated(location.data) if tls or endpoint.tls else None
     start_logging()
-    launch(data, listen, redis_url, workers)
+    launch(Settings(location=location, listen=endpoint, identity=identity, **settings))
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@with_location
+def backup(file: Path, location: Location) -> None:
+    """Write all of a server's data to FILE, whether it is running or not."""
+    from sepset_server.private_redis import any_redis
+    from sepset_store.backup import back_up
+    from sepset_store.store import Store
+
+    if not (location.redis or (location.data / "redis").is_dir()):
+        raise InvalidInputError(f"No server keeps its data in {location.data}. Give its --data or --redis.")
+    with any_redis(location) as url:
+        count = back_up(Store(url, location.blobs), location.data, file)
+    click.echo(f"Wrote {file}, with {count:,} data sets and results. It holds secrets: keep it private.")
+
+
+@click.command()
+@click.argument("file", type=_FILE)
+@with_location
+def restore(file: Path, location: Location) -> None:
+    """Make a new server's data from the backup FILE."""
+    from sepset_server.private_redis import any_redis
+    from sepset_store import backup
+    from sepset_store.blobs import Blobs
+    from sepset_store.script import Script
+
+    _make_folder(location.data)
+    with any_redis(location) as url:
+        backup.restore(file, Script(url), Blobs(location.blobs), location.data)
+    click.echo("Restored. Start the server with the same options.")
+
+
+def _make_folder(data: Path) -> None:
+    try:
+        data.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InvalidInputError(f"Cannot make the data folder {data}: {error.strerror}.") from None
+
+
+@click.command()
+@click.argument("address", required=False)
+@click.option("--certificate", metavar="FILE", help="A PEM file to trust.")
+@click.option("--service", type=click.Choice(["redis", "workers"]), help="Ask about this part alone.")
+def health(address: str | None, certificate: str | None, service: str | None) -> None:
+    """Exit with 0 if the server can run jobs. Needs no token."""
+    import grpc
+    from grpc_health.v1 import health_pb2, health_pb2_grpc
+
+    from sepset.connection import resolve
+    from sepset.remote import open_channel
+
+    login = resolve(address, certificate=certificate)
+    if login is None:
+        raise click.UsageError("Give the server's address.")
+    try:
+        with open_channel(login.endpoint) as channel:
+            request = health_pb2.HealthCheckRequest(service=service or "")
+            reply = health_pb2_grpc.HealthStub(channel).Check(request, timeout=5)
+    except grpc.RpcError:
+        raise UnavailableError(f"No sepset server answers at {login.endpoint.address}.") from None
+    if reply.status != reply.SERVING:
+        raise UnavailableError(f"The server is stopping, or is without {service or 'Redis or workers'}.")
+    click.echo("Healthy.")

@@ -1,9 +1,7 @@
 """The gRPC server."""
 
 import asyncio
-from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -14,6 +12,7 @@ from sepset.v1 import service_pb2, service_pb2_grpc
 from sepset_server.authentication import Authentication
 from sepset_server.service import Service
 from sepset_server.sweeper import Sweeper
+from sepset_server.tls import Identity
 from sepset_store.limits import Limits
 from sepset_store.store import Store
 
@@ -26,35 +25,46 @@ _OPTIONS = [
 ]
 
 
-@asynccontextmanager
-async def front_end(store: Store, limits: Limits, listen: str) -> AsyncIterator[int]:
-    """Serves until the block ends. Gives the port."""
-    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
-    server = grpc.aio.server(interceptors=[Authentication(store.accounts)], options=_OPTIONS)
-    service_pb2_grpc.add_SepsetServicer_to_server(Service(store, limits), server)  # type: ignore[arg-type]
-    status = health.aio.HealthServicer()
-    health_pb2_grpc.add_HealthServicer_to_server(status, server)
-    reflection.enable_server_reflection([_SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
-    try:
-        port = server.add_insecure_port(listen)
-    except RuntimeError:
-        raise UnavailableError(
-            f"Cannot listen on {listen}. Is the port taken? Choose with --listen."
-        ) from None
+class FrontEnd:
+    def __init__(self, store: Store, limits: Limits, sweeper: Sweeper) -> None:
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(32))
+        self._sweeper = sweeper
+        self._health = health.aio.HealthServicer()
+        authentication = Authentication(store.accounts, limits.requests)
+        self._server = server = grpc.aio.server(interceptors=[authentication], options=_OPTIONS)
+        service_pb2_grpc.add_SepsetServicer_to_server(Service(store, limits), server)  # type: ignore[arg-type]
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        reflection.enable_server_reflection([_SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME], server)
 
-    await server.start()
-    sweeping = asyncio.create_task(_sweep(Sweeper(store), status))
-    try:
-        yield port
-    finally:
-        sweeping.cancel()
-        await server.stop(grace=0.5)
+    async def start(self, address: str, identity: Identity | None) -> int:
+        """Returns the port."""
+        try:
+            if identity:
+                credentials = grpc.ssl_server_credentials([(identity.key, identity.certificate)])
+                port = self._server.add_secure_port(address, credentials)
+            else:
+                port = self._server.add_insecure_port(address)
+        except RuntimeError:
+            raise UnavailableError(f"Cannot listen on {address}. Is the port taken? See --listen.") from None
+        await self.sweep()
+        await self._server.start()
+        return port
 
+    async def sweep(self) -> None:
+        """Also brings the health service up to date."""
+        load = await asyncio.to_thread(self._sweeper.sweep)
+        working = bool(load and load.workers)
+        states = health_pb2.HealthCheckResponse
+        for service, healthy in {
+            "": working,
+            _SERVICE: working,
+            "redis": bool(load),
+            "workers": working,
+        }.items():
+            await self._health.set(service, states.SERVING if healthy else states.NOT_SERVING)
 
-async def _sweep(sweeper: Sweeper, status: health.aio.HealthServicer) -> None:
-    states = health_pb2.HealthCheckResponse
-    while True:
-        reachable = await asyncio.to_thread(sweeper.sweep)
-        for service in ("", _SERVICE):
-            await status.set(service, states.SERVING if reachable else states.NOT_SERVING)
-        await asyncio.sleep(1)
+    async def begin_draining(self) -> None:
+        await self._health.enter_graceful_shutdown()
+
+    async def stop(self) -> None:
+        await self._server.stop(grace=1)

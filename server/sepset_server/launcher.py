@@ -1,63 +1,128 @@
 """Runs a whole server: Redis if there is none, local workers and the front end."""
 
 import asyncio
+import logging
 import os
 import signal
 import sys
+import time
 from contextlib import ExitStack, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
+from redis import RedisError
 
-from sepset.errors import InvalidInputError
+from sepset.endpoint import Endpoint, fingerprint
+from sepset.replacing import replacing
 from sepset_server.children import Child
-from sepset_server.front_end import front_end
+from sepset_server.front_end import FrontEnd
+from sepset_server.metrics import serve_metrics
 from sepset_server.private_redis import private_redis
-from sepset_store.accounts import Accounts, new_token
+from sepset_server.sweeper import Sweeper
+from sepset_server.tls import Identity
+from sepset_store.accounts import ADMINISTRATOR, Accounts, new_token
 from sepset_store.limits import Limits
+from sepset_store.options import Location
 from sepset_store.store import Store
 
-ADMINISTRATOR = "admin"
+logger = logging.getLogger(__name__)
+
+_STOP_SECONDS = 4
 
 
-def launch(data: Path, listen: str, redis_url: str | None, workers: int | None) -> None:
-    try:
-        data.mkdir(mode=0o700, parents=True, exist_ok=True)
-    except OSError as error:
-        raise InvalidInputError(f"Cannot make the data folder {data}: {error.strerror}.") from None
+@dataclass(frozen=True)
+class Settings:
+    location: Location
+    limits: Limits
+    listen: Endpoint
+    identity: Identity | None
+    workers: int | None
+    drain_seconds: float
+    retention_days: float | None
+    metrics: str | None
+    reset_admin: bool
+
+
+def launch(settings: Settings) -> None:
+    location = settings.location
     # Until the front end is up, SIGTERM must unwind as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
-        children = []
-        if redis_url is None:
-            process, redis_url = stack.enter_context(private_redis(data))
-            children.append(process)
-        store = Store(data, redis_url)
-        _admit_administrator(store.accounts, data / "admin.token")
-        if workers != 0:
-            command = [sys.executable, "-m", "sepset", "worker", "--data", str(data)]
-            command += ["--workers", str(workers)] if workers else []
-            # The URL may hold a password, which a command line would show to every user of the host.
-            children.append(stack.enter_context(Child("The worker", command, 2, {"SEPSET_REDIS": redis_url})))
-        asyncio.run(_serve(store, listen, data, children))
+        redis, url = (
+            (None, location.redis) if location.redis else stack.enter_context(private_redis(location.data))
+        )
+        store = Store(url, location.blobs, create=True)
+        _check_durability(store)
+        _admit_administrator(store.accounts, location.data / "admin.token", settings.reset_admin)
+        if settings.metrics:
+            serve_metrics(settings.metrics, store.tasks)
+        worker = None if settings.workers == 0 else stack.enter_context(_worker(settings, url))
+        asyncio.run(_serve(store, settings, redis, worker))
 
 
-def _admit_administrator(accounts: Accounts, path: Path) -> None:
-    if not path.exists():
-        with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(new_token() + "\n")
-    accounts.set_token(ADMINISTRATOR, path.read_text().strip())
+def _worker(settings: Settings, redis_url: str) -> Child:
+    command = [sys.executable, "-m", "sepset", "worker", "--parent", str(os.getpid())]
+    command += ["--drain-seconds", str(settings.drain_seconds)]
+    command += ["--workers", str(settings.workers)] if settings.workers else []
+    # A URL may hold a password, which a command line would show to every user of the host.
+    environment = {"SEPSET_REDIS": redis_url, "SEPSET_BLOBS": settings.location.blobs}
+    return Child("worker", command, _STOP_SECONDS, environment)
 
 
-async def _serve(store: Store, listen: str, data: Path, children: list[Child]) -> None:
-    stopping = asyncio.Event()
+def _check_durability(store: Store) -> None:
+    wanted = {"appendonly": "yes", "appendfsync": "always", "maxmemory-policy": "noeviction"}
+    # Hosted services often forbid CONFIG.
+    with suppress(RedisError):
+        if unsafe := {
+            name: value for name, value in wanted.items() if store.redis.config_get(name) != {name: value}
+        }:
+            logger.warning("this Redis can lose acknowledged jobs", extra={"should_have": unsafe})
+
+
+def _admit_administrator(accounts: Accounts, path: Path, reset: bool) -> None:
+    """An existing administrator keeps their token, which may have been rotated or made by another host."""
+    exists = any(user.name == ADMINISTRATOR for user in accounts.users())
+    if reset or not exists:
+        token = new_token()
+        with replacing(path, 0o600) as file:
+            file.write(f"{token}\n".encode())
+        (accounts.set_token if exists else accounts.add)(ADMINISTRATOR, token)
+
+
+async def _serve(store: Store, settings: Settings, redis: Child | None, worker: Child | None) -> None:
+    signals: asyncio.Queue[int] = asyncio.Queue()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    async with front_end(store, Limits(), listen) as port:
-        click.echo(f"sepset is listening on {listen.rpartition(':')[0]}:{port}")
-        click.echo(f"The administrator's token is in {data / 'admin.token'}")
-        while not stopping.is_set():
-            for child in children:
+        # Under nohup, SIGHUP is ignored and must stay so.
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+
+    async def next_signal(seconds: float) -> int | None:
+        with suppress(TimeoutError):
+            return await asyncio.wait_for(signals.get(), seconds)
+        return None
+
+    front_end = FrontEnd(store, settings.limits, Sweeper(store, settings.retention_days))
+    _greet(settings, await front_end.start(settings.listen.address, settings.identity))
+    try:
+        while not (received := await next_signal(1)):
+            for child in filter(None, (redis, worker)):
                 child.keep_running()
-            with suppress(TimeoutError):
-                await asyncio.wait_for(stopping.wait(), 0.5)
+            await front_end.sweep()
+        await front_end.begin_draining()
+        if received == signal.SIGTERM and worker:
+            # Clients can go on watching while the local jobs finish. Another signal cuts that short.
+            worker.send(signal.SIGTERM)
+            deadline = time.monotonic() + settings.drain_seconds + _STOP_SECONDS
+            while worker.running and time.monotonic() < deadline and not await next_signal(0.1):
+                pass
+    finally:
+        await front_end.stop()
+
+
+def _greet(settings: Settings, port: int) -> None:
+    click.echo(f"sepset is listening on {replace(settings.listen, port=port).address}")
+    if settings.identity:
+        click.echo(f"Its TLS fingerprint is {fingerprint(settings.identity.certificate.decode())}")
+    if (token := settings.location.data / "admin.token").exists():
+        click.echo(f"The administrator's first token is in {token}")

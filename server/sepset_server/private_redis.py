@@ -7,7 +7,6 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import redis
 from redis.backoff import NoBackoff
@@ -15,11 +14,12 @@ from redis.retry import Retry
 
 from sepset.errors import ConflictError, UnavailableError
 from sepset_server.children import Child
+from sepset_store.options import Location
+from sepset_store.private_socket import private_socket
 
 _SETTINGS = (
     "--port 0 --unixsocketperm 700 --appendonly yes --appendfsync always --maxmemory-policy noeviction"
 )
-_MAX_SOCKET_PATH = 100
 _INSTALL_COMMANDS = {
     "apt-get": "sudo apt-get install redis-server",
     "dnf": "sudo dnf install valkey",
@@ -39,7 +39,7 @@ def private_redis(data: Path) -> Iterator[tuple[Child, str]]:
             fcntl.flock(stack.enter_context((folder / "lock").open("w")), fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise ConflictError(f"Another `sepset serve` is using {data}.") from None
-        socket = _short_path(data, stack) / "redis.sock"
+        socket = stack.enter_context(private_socket(data))
         client = stack.enter_context(redis.Redis(unix_socket_path=str(socket), retry=Retry(NoBackoff(), 0)))
         # One left by a server that was killed must not share the files with the new one.
         with suppress(redis.ConnectionError):
@@ -55,6 +55,17 @@ def private_redis(data: Path) -> Iterator[tuple[Child, str]]:
         yield process, f"unix://{socket}"
 
 
+@contextmanager
+def any_redis(location: Location) -> Iterator[str]:
+    """The URL of a deployment's Redis. A private one is started for the while, unless it is running."""
+    with ExitStack() as stack:
+        try:
+            url = location.redis or stack.enter_context(private_redis(location.data))[1]
+        except ConflictError:
+            url = f"unix://{stack.enter_context(private_socket(location.data))}"
+        yield url
+
+
 def _find_program() -> str:
     if program := shutil.which("redis-server") or shutil.which("valkey-server"):
         return program
@@ -63,16 +74,6 @@ def _find_program() -> str:
     raise UnavailableError(
         f"Redis is not installed. Give the URL of one with --redis, or run:\n\n  {command}"
     )
-
-
-def _short_path(folder: Path, stack: ExitStack) -> Path:
-    """A way to the folder that is short enough for a socket's name, and plain enough for a URL."""
-    path = str(folder / "redis.sock")
-    if len(path) <= _MAX_SOCKET_PATH and path.isascii() and not set(path) & set(" %?#"):
-        return folder
-    link = Path(stack.enter_context(TemporaryDirectory(prefix="sepset-")), "data")
-    link.symlink_to(folder)
-    return link
 
 
 def _answers(client: redis.Redis) -> bool:

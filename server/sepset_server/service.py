@@ -1,19 +1,20 @@
-"""The RPCs."""
+"""The RPCs on data sets and jobs."""
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Awaitable, Callable
-from functools import wraps
+from collections.abc import AsyncIterator, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import grpc
-
-from sepset.errors import InvalidInputError, SepsetError
-from sepset.v1 import datasets_pb2, jobs_pb2
-from sepset_server.authentication import caller
+from sepset.errors import InvalidInputError
+from sepset.specs import not_found
+from sepset.transport import CHUNK_BYTES
+from sepset.v1 import datasets_pb2, jobs_pb2, records_pb2
+from sepset_server.administration import Administration
 from sepset_server.changes import Changes
+from sepset_server.rpc import rpc
 from sepset_server.streaming import stream_events
-from sepset_server.uploading import receive_upload
+from sepset_server.uploading import Uploads
 from sepset_store.limits import Limits
 from sepset_store.store import Store
 from sepset_store.wakeups import wake
@@ -23,76 +24,92 @@ logger = logging.getLogger(__name__)
 _MAX_REQUEST_ID = 200
 
 
-def _rpc(method: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[Any]]:
-    """Gives each failure its status code, and keeps the details of a fault in the server's log."""
-
-    @wraps(method)
-    async def answer(service: "Service", request: Any, context: Any) -> Any:
-        try:
-            return await method(service, request, context)
-        except SepsetError as error:
-            await context.abort(grpc.StatusCode[error.status], str(error))
-        except Exception:
-            if context.cancelled() or context.done():
-                raise
-            logger.exception("%s failed", method.__name__)
-            await context.abort(grpc.StatusCode.INTERNAL, "The server failed. Its log has the details.")
-
-    return answer
-
-
-class Service:
+class Service(Administration):
     def __init__(self, store: Store, limits: Limits) -> None:
-        self._store = store
+        super().__init__(store, limits)
         self._ledger = store.ledger
-        self._limits = limits
         self._changes = Changes(store.redis)
+        self._uploads = Uploads(store, limits)
+        self._waker = ThreadPoolExecutor(1)
 
-    @_rpc
-    async def Upload(
-        self, steps: AsyncIterator[datasets_pb2.UploadRequest], context: Any
-    ) -> datasets_pb2.Dataset:
-        return await receive_upload(self._store, self._limits, caller.get(), aiter(steps))
+    @rpc
+    async def Upload(self, user: str, steps: AsyncIterator[Any], context: Any) -> datasets_pb2.Dataset:
+        return await self._uploads.receive(user, aiter(steps))
 
-    @_rpc
-    async def GetDataset(self, request: datasets_pb2.GetDatasetRequest, context: Any) -> datasets_pb2.Dataset:
-        return (await asyncio.to_thread(self._ledger.dataset, caller.get(), request.id)).message
+    @rpc
+    def GetDataset(self, user: str, request: datasets_pb2.GetDatasetRequest) -> datasets_pb2.Dataset:
+        return self._ledger.dataset(user, request.id).message
 
-    @_rpc
-    async def SubmitJob(self, request: jobs_pb2.SubmitJobRequest, context: Any) -> jobs_pb2.Job:
+    @rpc
+    def ListDatasets(self, user: str, request: Any) -> datasets_pb2.ListDatasetsResponse:
+        datasets, token = _page(self._ledger.datasets, user, request)
+        return datasets_pb2.ListDatasetsResponse(datasets=datasets, next_page_token=token)
+
+    @rpc
+    async def Download(self, user: str, request: datasets_pb2.DownloadRequest, context: Any) -> None:
+        dataset = await asyncio.to_thread(self._ledger.dataset, user, request.id)
+        try:
+            with await asyncio.to_thread(self._store.blobs.open, dataset.blob) as file:
+                file.seek(min(request.offset, dataset.message.size))
+                await context.send_initial_metadata([("sepset-dataset", dataset.message.id)])
+                while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
+                    await context.write(datasets_pb2.DownloadResponse(chunk=chunk))
+        except FileNotFoundError:
+            raise not_found("data set", request.id) from None
+
+    @rpc
+    def SubmitJob(self, user: str, request: jobs_pb2.SubmitJobRequest) -> jobs_pb2.Job:
         if len(request.request_id) > _MAX_REQUEST_ID:
             raise InvalidInputError(f"A job's key has at most {_MAX_REQUEST_ID} characters.")
-        job = await asyncio.to_thread(self._ledger.submit, caller.get(), request.spec, request.request_id)
-        asyncio.get_running_loop().run_in_executor(None, wake, self._store.celery)
-        return job.message
+        job = self._ledger.submit(user, request.spec, request.request_id, self._limits).message
+        self._waker.submit(wake, self._store.celery)
+        logger.info("job submitted", extra={"job": job.id, "kind": job.kind, "user": user})
+        return job
 
-    @_rpc
-    async def GetJob(self, request: jobs_pb2.GetJobRequest, context: Any) -> jobs_pb2.Job:
-        return (await asyncio.to_thread(self._ledger.job, caller.get(), request.id)).message
+    @rpc
+    def GetJob(self, user: str, request: jobs_pb2.GetJobRequest) -> jobs_pb2.Job:
+        return self._ledger.job(user, request.id).message
 
-    @_rpc
-    async def ListJobs(self, request: jobs_pb2.ListJobsRequest, context: Any) -> jobs_pb2.ListJobsResponse:
-        token, size = request.page_token, min(request.page_size or 100, 1000)
-        if token and not (token.isdecimal() and len(token) < 15):
-            raise InvalidInputError("The page token is not one that this server gave.")
-        jobs = await asyncio.to_thread(
-            self._ledger.jobs, caller.get(), int(token) if token else None, size + 1
-        )
-        return jobs_pb2.ListJobsResponse(
-            jobs=[job.message for job in jobs[:size]],
-            next_page_token=str(jobs[size - 1].number) if len(jobs) > size else "",
-        )
+    @rpc
+    def ListJobs(self, user: str, request: jobs_pb2.ListJobsRequest) -> jobs_pb2.ListJobsResponse:
+        jobs, token = _page(self._ledger.jobs, user, request)
+        return jobs_pb2.ListJobsResponse(jobs=jobs, next_page_token=token)
 
-    @_rpc
-    async def CancelJob(self, request: jobs_pb2.CancelJobRequest, context: Any) -> jobs_pb2.Job:
-        return (await asyncio.to_thread(self._ledger.cancel, caller.get(), request.id)).message
+    @rpc
+    def CancelJob(self, user: str, request: jobs_pb2.CancelJobRequest) -> jobs_pb2.Job:
+        return self._ledger.cancel(user, request.id).message
 
-    @_rpc
-    async def StreamResults(self, request: jobs_pb2.StreamResultsRequest, context: Any) -> None:
-        async for event in stream_events(
-            self._store, self._changes, caller.get(), request.id, request.cursor
-        ):
+    @rpc
+    async def StreamResults(self, user: str, request: jobs_pb2.StreamResultsRequest, context: Any) -> None:
+        async for event in stream_events(self._store, self._changes, request.id, request.cursor):
             if event is None:
                 await context.send_initial_metadata([("sepset-job", request.id)])
             else:
                 await context.write(event)
+
+    @rpc
+    def Rename(self, user: str, request: records_pb2.RenameRequest) -> records_pb2.RenameResponse:
+        self._ledger.rename(user, request.id, request.name)
+        return records_pb2.RenameResponse()
+
+    @rpc
+    def Share(self, user: str, request: records_pb2.ShareRequest) -> records_pb2.Readers:
+        if not (request.user or request.lab):
+            raise InvalidInputError("Share with either a user or the lab.")
+        return self._ledger.share(user, request.id, request.user or None, request.revoke)
+
+    @rpc
+    def Delete(self, user: str, request: records_pb2.DeleteRequest) -> records_pb2.DeleteResponse:
+        self._ledger.delete(user, request.id)
+        logger.info("record deleted", extra={"id": request.id, "user": user})
+        return records_pb2.DeleteResponse()
+
+
+def _page(
+    newest: Callable[[str, int | None, int], Sequence[Any]], user: str, request: Any
+) -> tuple[list[Any], str]:
+    token, size = request.page_token, min(request.page_size or 100, 1000)
+    if token and not (token.isdecimal() and len(token) < 15):
+        raise InvalidInputError("The page token is not one that this server gave.")
+    records = newest(user, int(token) if token else None, size + 1)
+    return [record.message for record in records[:size]], str(records[-2].number) if records[size:] else ""

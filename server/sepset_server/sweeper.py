@@ -5,9 +5,9 @@ import time
 
 from redis import RedisError
 
-from sepset.errors import UnavailableError
+from sepset.errors import SepsetError, UnavailableError
 from sepset_store.store import Store
-from sepset_store.tasks import LEASE_SECONDS
+from sepset_store.tasks import LEASE_SECONDS, Load
 from sepset_store.wakeups import QUEUE, wake
 
 logger = logging.getLogger(__name__)
@@ -17,35 +17,44 @@ _MAX_DELETIONS = 500
 
 
 class Sweeper:
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, retention_days: float | None) -> None:
         self._store = store
+        self._retention_days = retention_days
         self._reachable_since = time.monotonic()
 
-    def sweep(self) -> bool:
-        """Whether Redis answered."""
+    def sweep(self) -> Load | None:
+        """None if Redis did not answer."""
         try:
-            self._requeue()
+            self._expire_leases()
+            load = self._store.tasks.load()
+            if load.waiting and not self._store.redis.exists(QUEUE):
+                wake(self._store.celery, min(load.waiting, _MAX_WAKEUPS))
+            if self._retention_days:
+                self._store.ledger.delete_older(self._retention_days * 86_400, _MAX_DELETIONS)
             self._collect_garbage()
-        except (UnavailableError, RedisError):
+        except (SepsetError, RedisError) as error:
+            logger.warning("cannot sweep", extra={"reason": str(error)})
             self._reachable_since = time.monotonic()
-            return False
-        return True
+            return None
+        return load
 
-    def _requeue(self) -> None:
+    def _expire_leases(self) -> None:
         # Nobody could renew a lease while Redis was away, so workers first get one lease's time to do it.
         if time.monotonic() - self._reachable_since > LEASE_SECONDS:
             for task in self._store.tasks.expire_leases():
-                logger.warning("Task %s lost its worker", task)
-        waiting = self._store.tasks.count_waiting()
-        if waiting and not self._store.redis.exists(QUEUE):
-            wake(self._store.celery, min(waiting, _MAX_WAKEUPS))
+                job, part = task.split("/")
+                logger.warning("task lost its worker", extra={"job": job, "part": int(part)})
 
     def _collect_garbage(self) -> None:
+        deadline = time.monotonic() + 1
         for blob in self._store.ledger.due_garbage(_MAX_DELETIONS):
             try:
                 self._store.blobs.delete(blob)
-            except OSError as error:
-                logger.warning("Cannot delete the blob %s: %s", blob, error)
+            except UnavailableError as error:
+                logger.warning("cannot delete a blob", extra={"blob": blob, "reason": str(error)})
                 self._store.ledger.reserve_blob(blob, seconds=600)
             else:
                 self._store.ledger.forget_garbage(blob)
+            # A slow object store must not hold up the leases.
+            if time.monotonic() > deadline:
+                return

@@ -1,20 +1,40 @@
 """Users and their tokens. Only a token's digest is stored."""
 
 import hashlib
+import re
 import secrets
 
+from sepset.errors import InvalidInputError
+from sepset.v1.lab_pb2 import User
 from sepset_store.script import Script
+
+ADMINISTRATOR = "admin"
+
+_USER_NAME = re.compile(r"[a-z0-9][a-z0-9._@-]{0,63}")
 
 
 class Accounts:
     def __init__(self, script: Script) -> None:
         self._run = script
 
-    def set_token(self, user: str, token: str) -> None:
-        self._run("set_token", user=user, token=_digest(token))
+    def add(self, user: str, token: str) -> None:
+        if not _USER_NAME.fullmatch(user):
+            raise InvalidInputError(
+                "A user's name has up to 64 lower-case letters, digits, '.', '_', '-' and '@'."
+            )
+        self._run("add_user", user=user, token=_digest(token))
+
+    def set_token(self, user: str, token: str | None) -> None:
+        self._run("set_token", user=user, token=_digest(token) if token else "")
 
     def owner_of(self, token: str) -> str | None:
         return self._run("token_owner", token=_digest(token)) or None
+
+    def users(self) -> list[User]:
+        return sorted((User(**fields) for fields in self._run("list_users")), key=lambda user: user.name)
+
+    def remove(self, user: str, delete_data: bool) -> None:
+        self._run("remove_user", user=user, delete_data=delete_data)
 
 
 def new_token() -> str:

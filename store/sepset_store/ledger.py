@@ -4,10 +4,13 @@ import hashlib
 import json
 from base64 import b64encode
 from dataclasses import asdict
+from typing import Any
 
-from sepset.specs import dataset_refs, kind_of, new_job_id
+from sepset.specs import check_name, dataset_refs, kind_of, new_job_id, record_kind
 from sepset.v1.jobs_pb2 import JobSpec, Progress
-from sepset_store.records import DatasetRecord, JobRecord, NewDataset
+from sepset.v1.records_pb2 import Readers
+from sepset_store.limits import Limits
+from sepset_store.records import DatasetRecord, JobRecord, NewDataset, readers_of
 from sepset_store.script import Script
 
 CHANGES_CHANNEL = "sepset:changed"
@@ -24,13 +27,20 @@ class Ledger:
         """Have a blob deleted after this long, unless it is committed or reserved again."""
         self._run("reserve_blob", blob=blob, delay=round(seconds * 1000))
 
-    def commit_dataset(self, user: str, dataset: NewDataset) -> DatasetRecord:
-        return DatasetRecord.parse(self._run("commit_dataset", user=user, dataset=asdict(dataset)))
+    def commit_dataset(self, user: str, dataset: NewDataset, limits: Limits) -> DatasetRecord:
+        reply = self._run("commit_dataset", user=user, dataset=asdict(dataset), storage=limits.storage)
+        return DatasetRecord.parse(reply)
+
+    def stored_bytes(self, user: str) -> int:
+        return int(self._run("stored_bytes", user=user))
 
     def dataset(self, user: str, id: str) -> DatasetRecord:
         return DatasetRecord.parse(self._run("get", user=user, kind="dataset", id=id))
 
-    def submit(self, user: str, spec: JobSpec, request_id: str) -> JobRecord:
+    def datasets(self, user: str, before: int | None, count: int) -> list[DatasetRecord]:
+        return list(map(DatasetRecord.parse, self._list(user, "dataset", before, count)))
+
+    def submit(self, user: str, spec: JobSpec, request_id: str, limits: Limits) -> JobRecord:
         id, encoded = new_job_id(), spec.SerializeToString(deterministic=True)
         job = {
             "id": id,
@@ -46,6 +56,7 @@ class Ledger:
             spec_size=len(encoded),
             inputs=[ref.dataset_id for ref in dataset_refs(spec)],
             quick_size=_QUICK_BYTES,
+            limits=asdict(limits),
         )
         return JobRecord.parse(reply)
 
@@ -53,12 +64,10 @@ class Ledger:
         return JobRecord.parse(self._run("get", user=user, kind="job", id=id))
 
     def jobs(self, user: str, before: int | None, count: int) -> list[JobRecord]:
-        """The newest of the jobs whose number is below `before`."""
-        reply = self._run("list", user=user, kind="job", before=str(before or "+inf"), count=count)
-        return [JobRecord.parse(fields) for fields in reply]
+        return list(map(JobRecord.parse, self._list(user, "job", before, count)))
 
     def cancel(self, user: str, id: str) -> JobRecord:
-        return JobRecord.parse(self._run("cancel", user=user, id=id))
+        return JobRecord.parse(self._run("cancel", user=user, kind="job", id=id))
 
     def watch(self, user: str, id: str, seen: int) -> tuple[JobRecord, list[Progress]]:
         """A job, and its progress events after the first `seen`, as of one instant."""
@@ -67,8 +76,26 @@ class Ledger:
         progress = [Progress(stage=stage, done=int(done), total=int(total)) for stage, done, total in events]
         return JobRecord.parse(reply["job"]), progress
 
+    def rename(self, user: str, id: str, name: str) -> None:
+        self._run("rename", user=user, kind=record_kind(id), id=id, name=check_name(name))
+
+    def share(self, user: str, id: str, reader: str | None, revoke: bool) -> Readers:
+        """With no `reader`, it is the whole lab."""
+        named = {} if reader is None else {"reader": reader}
+        return readers_of(self._run("share", user=user, kind=record_kind(id), id=id, revoke=revoke, **named))
+
+    def delete(self, user: str, id: str) -> None:
+        self._run("delete", user=user, kind=record_kind(id), id=id)
+
+    def delete_older(self, seconds: float, count: int) -> int:
+        return int(self._run("delete_older", age=round(seconds * 1000), count=count))
+
     def due_garbage(self, count: int) -> list[str]:
         return list(self._run("due_garbage", count=count))
 
     def forget_garbage(self, blob: str) -> None:
         self._run("forget_garbage", blob=blob)
+
+    def _list(self, user: str, kind: str, before: int | None, count: int) -> Any:
+        """The newest of the records whose number is below `before`."""
+        return self._run("list", user=user, kind=kind, before=str(before or "+inf"), count=count)

@@ -1,4 +1,4 @@
-"""Data sets and jobs as the ledger holds them."""
+"""Data sets and jobs as the ledger holds them. A record's `number` is its place in the order of creation."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -6,11 +6,13 @@ from typing import Any, Self
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from sepset.v1 import datasets_pb2, jobs_pb2
+from sepset.v1.records_pb2 import Readers
 
 
 @dataclass(frozen=True)
 class DatasetRecord:
     message: datasets_pb2.Dataset
+    number: int
     blob: str
 
     @classmethod
@@ -22,13 +24,15 @@ class DatasetRecord:
             size=int(fields["size"]),
             sha256=fields["sha256"],
             create_time=_time(fields["created"]),
+            name=fields.get("name", ""),
+            readers=readers_of(fields),
         )
-        return cls(message, fields["blob"])
+        return cls(message, int(fields["number"]), fields["blob"])
 
 
 @dataclass(frozen=True)
 class JobRecord:
-    """`number` orders records by creation. `blob` holds the result, once the job has succeeded."""
+    """`blob` holds the result, once the job has succeeded."""
 
     message: jobs_pb2.Job
     number: int
@@ -45,6 +49,8 @@ class JobRecord:
             start_time=_time(fields.get("started")),
             end_time=_time(fields.get("ended")),
             dataset_id=fields.get("dataset_id", ""),
+            name=fields.get("name", ""),
+            readers=readers_of(fields),
         )
         if "failure" in fields:
             message.failure.CopyFrom(jobs_pb2.Failure(code=fields["failure_code"], message=fields["failure"]))
@@ -64,6 +70,11 @@ class NewDataset:
     size: int
     sha256: str
     blob: str
+
+
+def readers_of(fields: dict[str, Any]) -> Readers:
+    readers = set(fields.get("readers", ()))
+    return Readers(users=sorted(readers - {"*"}), lab="*" in readers)
 
 
 def _time(milliseconds: str | None) -> Timestamp | None:

@@ -8,11 +8,20 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from sepset.errors import ConflictError, InvalidInputError, SepsetError, UnavailableError
-from sepset.specs import not_found
+from sepset.errors import (
+    ConflictError,
+    ForbiddenError,
+    InvalidInputError,
+    LimitError,
+    SepsetError,
+    UnavailableError,
+)
+from sepset.specs import key_taken, name_taken, not_found
 
-_FILES = ("prelude", "records", "queue", "jobs", "tasks", "accounts")
-_DISPATCH = "return cjson.encode(op[ARGV[1]](cjson.decode(ARGV[2])))"
+# Of the ledger's keys and the blobs' names. A change to either needs a new number and a migration.
+FORMAT = 1
+
+_FILES = ("prelude", "records", "datasets", "queue", "jobs", "tasks", "deletion", "accounts", "operations")
 
 
 class Script:
@@ -30,7 +39,9 @@ class Script:
             raise InvalidInputError(f"The Redis URL cannot be used: {error}") from None
         self.redis = redis.Redis(connection_pool=pool)
         sources = [(files("sepset_store") / "lua" / f"{name}.lua").read_text("utf-8") for name in _FILES]
-        self._script = self.redis.register_script("\n".join([*sources, _DISPATCH]))
+        self._script = self.redis.register_script(
+            "\n".join([f"local FORMAT = {FORMAT}", *sources, "return cjson.encode(dispatch())"])
+        )
 
     def __call__(self, operation: str, /, **request: Any) -> Any:
         """An empty Lua list comes back as an empty dict, since Lua cannot tell them apart."""
@@ -43,10 +54,30 @@ class Script:
         return reply
 
 
-def _refusal(reason: str, detail: str) -> SepsetError:
+def newer_format(found: object) -> SepsetError:
+    return InvalidInputError(
+        f"The data are in format {found}, and this sepset reads up to {FORMAT}. Upgrade it."
+    )
+
+
+def storage_full(limit: object) -> SepsetError:
+    return LimitError(f"That would pass your storage limit of {limit} bytes. Delete some data sets or jobs.")
+
+
+def _refusal(reason: str, detail: Any) -> SepsetError:
     return {
-        "dataset": not_found("data set", detail),
-        "job": not_found("job", detail),
-        "conflict": ConflictError("That key was already used for a job with other input or options."),
+        "dataset": not_found("data set", str(detail)),
+        "job": not_found("job", str(detail)),
+        "user": not_found("user", str(detail)),
+        "read only": ForbiddenError(f"Only its owner, {detail}, can change that."),
+        "conflict": key_taken(),
+        "name": name_taken(detail),
+        "user exists": ConflictError(f"There is already a user {detail!r}."),
+        "owner": ConflictError(f"{detail} owns data. Revoke their token to keep it, or use --delete-data."),
         "abandoned": UnavailableError("The upload paused for too long and was discarded. Send it again."),
+        "queue": LimitError(
+            f"You have reached the limit of {detail} jobs that have not ended. Wait for some."
+        ),
+        "storage": storage_full(detail),
+        "format": newer_format(detail),
     }[reason]

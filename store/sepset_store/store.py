@@ -2,56 +2,53 @@
 
 import json
 import secrets
-from contextlib import suppress
-from pathlib import Path
 
-from sepset.errors import InvalidInputError
+from sepset.errors import InvalidInputError, UnavailableError
 from sepset_store.accounts import Accounts
 from sepset_store.blobs import Blobs
 from sepset_store.ledger import Ledger
-from sepset_store.script import Script
+from sepset_store.script import FORMAT, Script, newer_format
 from sepset_store.tasks import Tasks
 from sepset_store.wakeups import celery_app
 
-FORMAT = 1
-
-_MARKER = "format.json"
+MARKER = "format.json"
 
 
 class Store:
-    def __init__(self, data: Path, redis_url: str) -> None:
-        script = Script(redis_url)
-        self.redis = script.redis
-        self.ledger = Ledger(script)
-        self.tasks = Tasks(script)
-        self.accounts = Accounts(script)
-        self.blobs = Blobs(data / "blobs")
+    """Only with `create` is a new deployment started, where there is none."""
+
+    def __init__(self, redis_url: str, blobs: str, create: bool = False) -> None:
+        self.script = Script(redis_url)
+        self.redis = self.script.redis
+        self.ledger = Ledger(self.script)
+        self.tasks = Tasks(self.script)
+        self.accounts = Accounts(self.script)
+        self.blobs = Blobs(blobs)
         self.celery = celery_app(redis_url)
-        _check_deployment(script, self.blobs)
+
+        id = deployment_id(self.blobs)
+        if id is None and not create:
+            raise UnavailableError(
+                f"No server keeps its blobs at {blobs}. Give the server's --data or --blobs."
+            )
+        proposed = id or secrets.token_hex(8)
+        if id is None and not self.script("is_open"):
+            self.blobs.prepare()
+            with self.blobs.create(MARKER) as file:
+                file.write(json.dumps({"format": FORMAT, "id": proposed}).encode())
+        if self.script("open", id=proposed) != proposed:
+            raise InvalidInputError(
+                "This Redis belongs to a server whose blobs are somewhere else. Give its --data or --blobs."
+            )
 
 
-def _check_deployment(script: Script, blobs: Blobs) -> None:
+def deployment_id(blobs: Blobs) -> str | None:
     try:
-        marker = json.loads(blobs.read(_MARKER))
+        marker = json.loads(blobs.read(MARKER))
     except FileNotFoundError:
-        marker = None
-    else:
-        _check_format(marker["format"], "blobs")
-
-    proposed = marker["id"] if marker else secrets.token_hex(8)
-    deployment = script("open", format=FORMAT, id=proposed)
-    _check_format(int(deployment["format"]), "records in Redis")
-    if deployment["id"] != proposed:
-        raise InvalidInputError(
-            "This Redis belongs to a server whose blobs are somewhere else. Give that server's --data."
-        )
-    if marker is None:
-        with suppress(FileExistsError), blobs.create(_MARKER) as file:
-            file.write(json.dumps({"format": FORMAT, "id": proposed}).encode())
-
-
-def _check_format(found: int, what: str) -> None:
-    if found > FORMAT:
-        raise InvalidInputError(
-            f"The {what} are in format {found}, and this sepset reads up to {FORMAT}. Upgrade sepset."
-        )
+        return None
+    except (OSError, ValueError) as error:
+        raise UnavailableError(f"Cannot read the blobs' {MARKER}: {error}") from None
+    if marker["format"] > FORMAT:
+        raise newer_format(marker["format"])
+    return str(marker["id"])

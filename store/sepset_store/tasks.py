@@ -7,6 +7,8 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from sepset.v1.jobs_pb2 import Failure, JobSpec
+from sepset.v1.lab_pb2 import Status
+from sepset_store.limits import Limits
 from sepset_store.records import DatasetRecord, NewDataset
 from sepset_store.script import Script
 
@@ -22,7 +24,8 @@ class Claim:
     """One attempt at a task, which writes its output to `blob` and any data set to `dataset_blob`.
 
     `part` counts from 1, and is 0 for the whole job or, if `part_blobs` are given, their merge.
-    `busy` is how many tasks the worker now has, this one included.
+    `busy` is how many tasks the worker now has, this one included. `seconds_left` and `bytes_left` are what
+    remains of the job's time and of its owner's storage.
     """
 
     job_id: str
@@ -35,10 +38,24 @@ class Claim:
     part_blobs: list[str]
     quick_only: bool
     busy: int
+    limits: Limits
+    seconds_left: float
+    bytes_left: int
 
     @property
     def dataset_blob(self) -> str:
         return f"{self.blob}.dataset"
+
+
+@dataclass(frozen=True)
+class Load:
+    """`ended` counts all the jobs so far by final state."""
+
+    workers: list[Status.Worker]
+    waiting: int
+    running: int
+    ended: dict[str, int]
+    stored_bytes: int
 
 
 class Tasks:
@@ -51,6 +68,7 @@ class Tasks:
         if not reply:
             return None
         job_id, part = reply["task"].split("/")
+        limits = Limits(**{name: int(value) for name, value in json.loads(reply["limits"]).items()})
         return Claim(
             job_id=job_id,
             part=int(part),
@@ -62,6 +80,9 @@ class Tasks:
             part_blobs=list(reply["parts"]),
             quick_only=reply["quick_only"],
             busy=reply["busy"],
+            limits=limits,
+            seconds_left=limits.job_seconds - int(reply["spent"]) / 1000,
+            bytes_left=limits.storage - reply["stored"],
         )
 
     def renew(self, claim: Claim, progress: Sequence[ProgressEvent] = ()) -> bool:
@@ -93,8 +114,15 @@ class Tasks:
         )
         return list(self._run("expire_leases", attempts=ATTEMPTS, code="CODE_INTERNAL", message=message))
 
-    def count_waiting(self) -> int:
-        return int(self._run("count_waiting"))
+    def announce_worker(self, worker: str, slots: int) -> None:
+        """A worker counts as present for one lease."""
+        self._run("announce_worker", worker=worker, slots=slots, lease=self._lease)
+
+    def load(self) -> Load:
+        reply = self._run("status")
+        workers = [Status.Worker(**fields) for fields in reply["workers"]]
+        ended = {state: int(count) for state, count in reply["ended"].items()}
+        return Load(workers, reply["waiting"], reply["running"], ended, int(reply["stored"]))
 
     def _fenced(self, operation: str, claim: Claim, **request: Any) -> bool:
         return bool(

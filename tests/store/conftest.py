@@ -12,6 +12,6 @@ def redis_url(tmp_path_factory):
 
 @pytest.fixture
 def store(redis_url, tmp_path):
-    opened = Store(tmp_path, redis_url)
+    opened = Store(redis_url, str(tmp_path / "blobs"), create=True)
     yield opened
     opened.redis.flushall()

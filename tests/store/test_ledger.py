@@ -1,4 +1,5 @@
 import json
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -7,6 +8,7 @@ from hypothesis import strategies as st
 import sepset
 from sepset.specs import new_dataset_id
 from sepset.v1.jobs_pb2 import Failure, Job, JobSpec
+from sepset_store.limits import Limits
 from sepset_store.records import NewDataset
 from sepset_store.script import Script
 from sepset_store.store import Store
@@ -14,9 +16,11 @@ from sepset_store.tasks import Tasks
 
 
 def add_dataset(store, user, size=10, sha256="ab"):
+    with suppress(sepset.ConflictError):
+        store.accounts.add(user, user)
     id = new_dataset_id()
     store.ledger.reserve_blob(id, 60)
-    return store.ledger.commit_dataset(user, NewDataset(id, "t.csv", size, sha256, id)).message.id
+    return store.ledger.commit_dataset(user, NewDataset(id, "t.csv", size, sha256, id), Limits()).message.id
 
 
 def spec_for(dataset):
@@ -24,7 +28,9 @@ def spec_for(dataset):
 
 
 def submit(store, user, size=10):
-    return store.ledger.submit(user, spec_for(add_dataset(store, user, size, str(size))), "").message.id
+    return store.ledger.submit(
+        user, spec_for(add_dataset(store, user, size, str(size))), "", Limits()
+    ).message.id
 
 
 def state(store, user, job):
@@ -39,12 +45,12 @@ def lapsing(redis_url):
 
 def test_a_repeated_submit_gives_the_same_job_and_another_spec_is_refused(store):
     first, other = spec_for(add_dataset(store, "u")), spec_for(add_dataset(store, "u", sha256="cd"))
-    job = store.ledger.submit("u", first, "key").message.id
-    assert store.ledger.submit("u", first, "key").message.id == job
-    assert store.tasks.count_waiting() == 1
+    job = store.ledger.submit("u", first, "key", Limits()).message.id
+    assert store.ledger.submit("u", first, "key", Limits()).message.id == job
+    assert store.tasks.load().waiting == 1
     with pytest.raises(sepset.ConflictError):
-        store.ledger.submit("u", other, "key")
-    assert store.ledger.submit("v", spec_for(add_dataset(store, "v")), "key").message.id != job
+        store.ledger.submit("u", other, "key", Limits())
+    assert store.ledger.submit("v", spec_for(add_dataset(store, "v")), "key", Limits()).message.id != job
 
 
 def test_records_are_their_owners_alone(store):
@@ -53,7 +59,7 @@ def test_records_are_their_owners_alone(store):
     assert add_dataset(store, "v") != dataset
     for call in (
         lambda: store.ledger.dataset("v", dataset),
-        lambda: store.ledger.submit("v", spec_for(dataset), ""),
+        lambda: store.ledger.submit("v", spec_for(dataset), "", Limits()),
         lambda: store.ledger.cancel("v", job),
         lambda: store.ledger.watch("v", job, 0),
     ):
@@ -177,10 +183,9 @@ def test_in_any_order_of_events_each_job_ends_exactly_once(store, lapsing, steps
 
 
 def test_blobs_of_another_server_or_a_newer_format_are_refused(store, redis_url, tmp_path):
-    (tmp_path / "other").mkdir()
     with pytest.raises(sepset.InvalidInputError, match="somewhere else"):
-        Store(tmp_path / "other", redis_url)
+        Store(redis_url, str(tmp_path / "other"), create=True)
     marker = tmp_path / "blobs" / "format.json"
     marker.write_text(json.dumps(json.loads(marker.read_text()) | {"format": 99}))
     with pytest.raises(sepset.InvalidInputError, match="format 99"):
-        Store(tmp_path, redis_url)
+        Store(redis_url, str(tmp_path / "blobs"))

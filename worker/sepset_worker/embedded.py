@@ -8,10 +8,12 @@ from pathlib import Path
 from shutil import copyfileobj
 from tempfile import TemporaryDirectory
 from threading import Lock
-from typing import IO, BinaryIO
+from typing import IO, Any, BinaryIO
 
-from sepset.errors import ConflictError, LimitError
-from sepset.specs import dataset_refs, new_dataset_id, not_found
+from google.protobuf.message import Message
+
+from sepset.errors import InvalidInputError, LimitError
+from sepset.specs import dataset_refs, key_taken, name_taken, new_dataset_id, not_found, record_kind
 from sepset.transport import CHUNK_BYTES, Event
 from sepset.v1.datasets_pb2 import Dataset
 from sepset.v1.jobs_pb2 import Job, JobSpec
@@ -32,21 +34,20 @@ class EmbeddedTransport:
 
     def __init__(self) -> None:
         self._limits = Limits()
-        self._control = Control(available_threads(), self._limits.job_memory)
-        self._cache = Cache(self._limits.job_memory // 8)
+        self._control = Control(available_threads(), self._limits.memory_here)
+        self._cache = Cache(self._control.memory // 8)
         self._slots = Slots(self._control.threads)
         self._lock = Lock()
         self._datasets: dict[str, tuple[Dataset, Source]] = {}
         self._contents: dict[tuple[str, str], Dataset] = {}
         self._jobs: dict[str, LocalJob] = {}
-        self._keys: dict[str, LocalJob] = {}
+        self._keys: dict[str, str] = {}
+        self._names: dict[tuple[str, str], str] = {}
 
     def upload(self, file_name: str, file: IO[bytes]) -> Dataset:
         size = file.seek(0, io.SEEK_END)
-        if size > self._limits.upload_bytes:
-            raise LimitError(
-                f"The file is larger than the limit of {format_bytes(self._limits.upload_bytes)}."
-            )
+        if size > self._limits.upload:
+            raise LimitError(f"The file is larger than the limit of {format_bytes(self._limits.upload)}.")
         dataset = Dataset(id=new_dataset_id(), file_name=file_name, owner=OWNER, size=size)
         dataset.create_time.GetCurrentTime()
         open_copy = self._copy(file, dataset)
@@ -55,31 +56,39 @@ class EmbeddedTransport:
         with self._lock:
             kept = self._contents.setdefault((file_name, dataset.sha256), dataset)
             if kept is dataset:
-                limits = self._limits.upload_bytes, self._limits.columns
+                limits = self._limits.upload, self._limits.columns
                 self._datasets[kept.id] = kept, Source(file_name, size, kept.sha256, open_copy, *limits)
-            elif size > _IN_MEMORY_BYTES:
-                Path(self._folder.name, dataset.id).unlink()
+            else:
+                self._drop_copy(dataset)
         return kept
 
     def get_dataset(self, id: str) -> Dataset:
-        return self._dataset(id)[0]
+        return self._dataset(self._names.get(("dataset", id), id))[0]
+
+    def list_datasets(self) -> Iterator[Dataset]:
+        return (dataset for dataset, _ in reversed(list(self._datasets.values())))
+
+    def download(self, id: str) -> Iterator[bytes]:
+        with self._dataset(id)[1].open() as file:
+            while chunk := file.read(CHUNK_BYTES):
+                yield chunk
 
     def submit(self, spec: JobSpec, key: str | None) -> Job:
         sources = {ref.dataset_id: self._dataset(ref.dataset_id)[1] for ref in dataset_refs(spec)}
         with self._lock:
-            if key and key in self._keys:
-                if self._keys[key].spec != spec:
-                    raise ConflictError("That key was already used for a job with other input or options.")
-                return self._keys[key].message
+            if key and (earlier := self._jobs.get(self._keys.get(key, ""))):
+                if earlier.spec != spec:
+                    raise key_taken()
+                return earlier.message
             job = LocalJob(spec, OWNER)
             self._jobs[job.message.id] = job
             if key:
-                self._keys[key] = job
+                self._keys[key] = job.message.id
         self._slots.start(partial(job.run, Context(self._control, sources, self._cache), self._store))
         return job.message
 
     def get_job(self, id: str) -> Job:
-        return self._job(id).message
+        return self._job(self._names.get(("job", id), id)).message
 
     def list_jobs(self) -> Iterator[Job]:
         return (job.message for job in reversed(list(self._jobs.values())))
@@ -90,6 +99,31 @@ class EmbeddedTransport:
 
     def events(self, id: str) -> Iterator[Event]:
         return self._job(id).events()
+
+    def rename(self, id: str, name: str) -> None:
+        kind = record_kind(id)
+        record = self._job(id).message if kind == "job" else self._dataset(id)[0]
+        with self._lock:
+            if self._names.get((kind, name), id) != id:
+                raise name_taken(name)
+            self._names.pop((kind, record.name), None)
+            record.name = name
+            if name:
+                self._names[kind, name] = id
+
+    def delete(self, id: str) -> None:
+        self.rename(id, "")
+        if record_kind(id) == "job":
+            self._jobs.pop(id).cancel()
+        else:
+            dataset, _ = self._datasets.pop(id)
+            del self._contents[dataset.file_name, dataset.sha256]
+            self._drop_copy(dataset)
+
+    def call(self, method: str, request: Message) -> Any:
+        raise InvalidInputError(
+            "That needs a server: give --server, set SEPSET_SERVER or run `sepset login`."
+        )
 
     def close(self) -> None:
         for job in list(self._jobs.values()):
@@ -108,6 +142,10 @@ class EmbeddedTransport:
         with path.open("wb") as copy:
             copyfileobj(file, copy, CHUNK_BYTES)
         return lambda: path.open("rb")
+
+    def _drop_copy(self, dataset: Dataset) -> None:
+        if dataset.size > _IN_MEMORY_BYTES:
+            Path(self._folder.name, dataset.id).unlink()
 
     def _store(self, file_name: str, content: bytes) -> str:
         return self.upload(file_name, io.BytesIO(content)).id

@@ -62,7 +62,7 @@ class LocalJob:
         except Stopped:
             pass
         except Exception as error:
-            self._end(Job.STATE_FAILED, [], failure_of(error))
+            self._end(Job.STATE_FAILED, [], failure_of(error, self.message.id))
 
     def cancel(self) -> None:
         self._end(Job.STATE_CANCELLED, [])

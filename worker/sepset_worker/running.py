@@ -1,12 +1,12 @@
 """Runs a job's handler. Celery workers and embedded mode both come through here."""
 
-import errno
 import logging
 import time
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
 
+from sepset.errors import LimitError
 from sepset.specs import dataset_refs, kind_of
 from sepset.v1.jobs_pb2 import Failure, JobSpec, ResultPart
 from sepset.version import __version__
@@ -48,18 +48,14 @@ class Handler:
             yield ResultPart(**{self._kind: part})
 
 
-def failure_of(error: Exception) -> Failure:
-    if isinstance(error, TooLargeError):
+def failure_of(error: Exception, job_id: str) -> Failure:
+    if isinstance(error, TooLargeError | LimitError):
         return Failure(code=Failure.CODE_OVER_LIMIT, message=str(error))
     if isinstance(error, InvalidInputError):
         return Failure(code=Failure.CODE_INVALID_INPUT, message=str(error))
     if isinstance(error, MemoryError):
         return Failure(code=Failure.CODE_OVER_LIMIT, message="The job ran out of memory.")
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-        return Failure(
-            code=Failure.CODE_OVER_LIMIT, message="The disk is full, so the result cannot be stored."
-        )
-    logger.error("A job failed unexpectedly", exc_info=error)
+    logger.error("job crashed", exc_info=error, extra={"job": job_id})
     message = (
         f"The job failed because of a fault in sepset ({type(error).__name__}). The log has the details."
     )

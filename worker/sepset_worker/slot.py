@@ -3,17 +3,22 @@
 import hashlib
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from functools import partial
+from typing import BinaryIO
 
 from threadpoolctl import ThreadpoolController
 
 from sepset.errors import UnavailableError
 from sepset.specs import new_dataset_id
+from sepset.v1.jobs_pb2 import Failure, ResultPart
 from sepset_engine.control import Control
+from sepset_engine.errors import InvalidInputError
 from sepset_store.limits import Limits
 from sepset_store.records import DatasetRecord, NewDataset
 from sepset_store.result_file import write_parts
+from sepset_store.script import storage_full
 from sepset_store.store import Store
 from sepset_store.tasks import Claim
 from sepset_store.wakeups import wake
@@ -27,35 +32,50 @@ logger = logging.getLogger(__name__)
 _OUTAGE_SECONDS = 600
 
 
-class Slot:
-    """`worker` names the worker, which has `slots` of these, besides the quick one, to share `threads`."""
+@dataclass(frozen=True)
+class Worker:
+    """Its `slots`, and the extra one for quick tasks, share its `threads`."""
 
-    def __init__(self, store: Store, limits: Limits, worker: str, slots: int, threads: int) -> None:
+    name: str
+    slots: int
+    threads: int
+    shutting_down: Callable[[], bool]
+
+
+class Slot:
+    def __init__(self, store: Store, worker: Worker) -> None:
         self._store = store
-        self._limits = limits
         self._worker = worker
-        self._slots = slots
-        self._threads = threads
-        self._cache = Cache(limits.job_memory // 8)
+        self._cache = Cache(Limits().memory_here // (4 * (worker.slots + 1)))
         self._libraries = ThreadpoolController()
 
     def take_next(self) -> bool:
         """Run the next task, if there is one for this slot."""
         try:
-            claim = self._store.tasks.claim(self._worker, self._slots)
+            claim = self._store.tasks.claim(self._worker.name, self._worker.slots)
         except UnavailableError:
             return False
         if claim is None:
             return False
-        logger.info("Job %s part %d: attempt %d starts", claim.job_id, claim.part, claim.attempt)
-        with Heartbeat(self._store.tasks, claim) as heartbeat:
+        started, outcome = time.monotonic(), "finished"
+        details = {"job": claim.job_id, "part": claim.part, "attempt": claim.attempt, "user": claim.owner}
+        logger.info("task started", extra=details)
+        with Heartbeat(self._store.tasks, claim, self._worker.shutting_down) as heartbeat:
             try:
                 publish = self._run(claim, heartbeat)
             except Stopped:
-                return True
+                publish, outcome = lambda: False, "stopped"
+            except UnavailableError as error:
+                failure = Failure(code=Failure.CODE_INTERNAL, message=str(error))
+                publish, outcome = partial(self._store.tasks.fail, claim, failure), "failed"
             except Exception as error:
-                publish = partial(self._store.tasks.fail, claim, failure_of(error))
-            _through_outage(publish)
+                publish, outcome = (
+                    partial(self._store.tasks.fail, claim, failure_of(error, claim.job_id)),
+                    "failed",
+                )
+            if not _through_outage(publish):
+                outcome = "stopped"
+        logger.info("task %s", outcome, extra=details | {"seconds": round(time.monotonic() - started, 3)})
         return True
 
     def _run(self, claim: Claim, heartbeat: Heartbeat) -> Callable[[], bool]:
@@ -65,17 +85,17 @@ class Slot:
         if parts and not claim.part and not claim.part_blobs:
             return partial(self._split, claim, parts, stage)
 
-        threads = 1 if claim.part else max(1, self._threads // claim.busy)
+        threads = 1 if claim.part else max(1, self._worker.threads // claim.busy)
         control = Control(
-            threads, self._limits.job_memory, Checkpoint(heartbeat.report, lambda: heartbeat.lost)
+            threads, claim.limits.memory_here, Checkpoint(heartbeat.report, lambda: heartbeat.lost)
         )
-        sources = {id: self._source(record) for id, record in claim.inputs.items()}
+        sources = {id: self._source(record, claim.limits) for id, record in claim.inputs.items()}
         context = Context(control, sources, self._cache, [blobs.read(blob) for blob in claim.part_blobs])
         with self._libraries.limit(limits=threads), blobs.create(claim.blob) as file:
             if claim.part:
                 file.write(handler.run_part(claim.part - 1, context))
             else:
-                write_parts(file, handler.run(context))
+                write_parts(file, _within_storage(handler.run(context), file, claim))
             size = file.tell()
         dataset = self._store_output(claim, *context.output) if context.output else None
         return partial(self._store.tasks.finish, claim, size, heartbeat.unsent(), dataset)
@@ -85,11 +105,19 @@ class Slot:
         wake(self._store.celery, parts)
         return accepted
 
-    def _source(self, record: DatasetRecord) -> Source:
-        dataset, limits = record.message, self._limits
-        open_blob = partial(self._store.blobs.open, record.blob)
+    def _source(self, record: DatasetRecord, limits: Limits) -> Source:
+        dataset = record.message
+
+        def open_blob() -> BinaryIO:
+            try:
+                return self._store.blobs.open(record.blob)
+            except FileNotFoundError:
+                raise InvalidInputError(
+                    f"The data set {dataset.id} was deleted before the job read it."
+                ) from None
+
         return Source(
-            dataset.file_name, dataset.size, dataset.sha256, open_blob, limits.upload_bytes, limits.columns
+            dataset.file_name, dataset.size, dataset.sha256, open_blob, limits.upload, limits.columns
         )
 
     def _store_output(self, claim: Claim, file_name: str, content: bytes) -> NewDataset:
@@ -99,12 +127,18 @@ class Slot:
         return NewDataset(new_dataset_id(), file_name, len(content), digest, claim.dataset_blob)
 
 
-def _through_outage(publish: Callable[[], bool]) -> None:
+def _within_storage(parts: Iterable[ResultPart], file: BinaryIO, claim: Claim) -> Iterator[ResultPart]:
+    for part in parts:
+        yield part
+        if file.tell() > claim.bytes_left:
+            raise storage_full(claim.limits.storage)
+
+
+def _through_outage(publish: Callable[[], bool]) -> bool:
     deadline = time.monotonic() + _OUTAGE_SECONDS
     while time.monotonic() < deadline:
         try:
-            publish()
+            return publish()
         except UnavailableError:
             time.sleep(0.5)
-        else:
-            return
+    return False

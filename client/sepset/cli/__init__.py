@@ -21,7 +21,12 @@ _COMMANDS = (
     "infer",
     "sample",
     "upload",
+    "datasets",
     "jobs",
+    "login",
+    "logout",
+    "status",
+    "users",
 )
 
 

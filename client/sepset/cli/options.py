@@ -17,9 +17,9 @@ def with_client(command: Command) -> Command:
     """Adds --server and --token, and passes the open client as the first argument."""
 
     @click.option(
-        "--server", metavar="HOST:PORT", help="Or 'embedded'. Default: SEPSET_SERVER, else embedded."
+        "--server", metavar="HOST:PORT", help="Or 'embedded'. Default: SEPSET_SERVER, or the login."
     )
-    @click.option("--token", help="Default: SEPSET_TOKEN.")
+    @click.option("--token", help="Default: SEPSET_TOKEN, or the login.")
     @wraps(command)
     def connected(server: str | None, token: str | None, **arguments: Any) -> Any:
         from sepset.connection import connect

@@ -11,9 +11,10 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("file")
+@click.option("--name", help="What to call it, to use in place of the id.")
 @json_option
 @with_client
-def upload(lab: "Client", file: str, as_json: bool) -> None:
+def upload(lab: "Client", file: str, name: str | None, as_json: bool) -> None:
     """Store FILE on the server and print its id, which other commands take in place of a file."""
-    dataset = lab.upload(file)
+    dataset = lab.upload(file, name=name)
     click.echo(to_json(dataset) if as_json else dataset.id)

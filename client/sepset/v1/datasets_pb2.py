@@ -23,23 +23,32 @@ _sym_db = _symbol_database.Default()
 
 
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
+from sepset.v1 import records_pb2 as sepset_dot_v1_dot_records__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18sepset/v1/datasets.proto\x12\tsepset.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x86\x01\n\x07\x44\x61taset\x12\n\n\x02id\x18\x01 \x01(\t\x12\x11\n\tfile_name\x18\x02 \x01(\t\x12\r\n\x05owner\x18\x03 \x01(\t\x12\x0c\n\x04size\x18\x04 \x01(\x04\x12\x0e\n\x06sha256\x18\x05 \x01(\t\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\x8f\x01\n\rUploadRequest\x12\x13\n\tfile_name\x18\x01 \x01(\tH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x12+\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x1c.sepset.v1.UploadRequest.EndH\x00\x1a#\n\x03\x45nd\x12\x0c\n\x04size\x18\x01 \x01(\x04\x12\x0e\n\x06sha256\x18\x02 \x01(\tB\x06\n\x04step\"\x1f\n\x11GetDatasetRequest\x12\n\n\x02id\x18\x01 \x01(\t\" \n\nDatasetRef\x12\x12\n\ndataset_id\x18\x01 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18sepset/v1/datasets.proto\x12\tsepset.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x17sepset/v1/records.proto\"\xb9\x01\n\x07\x44\x61taset\x12\n\n\x02id\x18\x01 \x01(\t\x12\x11\n\tfile_name\x18\x02 \x01(\t\x12\r\n\x05owner\x18\x03 \x01(\t\x12\x0c\n\x04size\x18\x04 \x01(\x04\x12\x0e\n\x06sha256\x18\x05 \x01(\t\x12/\n\x0b\x63reate_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04name\x18\x07 \x01(\t\x12#\n\x07readers\x18\x08 \x01(\x0b\x32\x12.sepset.v1.Readers\"\x8f\x01\n\rUploadRequest\x12\x13\n\tfile_name\x18\x01 \x01(\tH\x00\x12\x0f\n\x05\x63hunk\x18\x02 \x01(\x0cH\x00\x12+\n\x03\x65nd\x18\x03 \x01(\x0b\x32\x1c.sepset.v1.UploadRequest.EndH\x00\x1a#\n\x03\x45nd\x12\x0c\n\x04size\x18\x01 \x01(\x04\x12\x0e\n\x06sha256\x18\x02 \x01(\tB\x06\n\x04step\"\x1f\n\x11GetDatasetRequest\x12\n\n\x02id\x18\x01 \x01(\t\"<\n\x13ListDatasetsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\"U\n\x14ListDatasetsResponse\x12$\n\x08\x64\x61tasets\x18\x01 \x03(\x0b\x32\x12.sepset.v1.Dataset\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"-\n\x0f\x44ownloadRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\"!\n\x10\x44ownloadResponse\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\" \n\nDatasetRef\x12\x12\n\ndataset_id\x18\x01 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sepset.v1.datasets_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_DATASET']._serialized_start=73
-  _globals['_DATASET']._serialized_end=207
-  _globals['_UPLOADREQUEST']._serialized_start=210
-  _globals['_UPLOADREQUEST']._serialized_end=353
-  _globals['_UPLOADREQUEST_END']._serialized_start=310
-  _globals['_UPLOADREQUEST_END']._serialized_end=345
-  _globals['_GETDATASETREQUEST']._serialized_start=355
-  _globals['_GETDATASETREQUEST']._serialized_end=386
-  _globals['_DATASETREF']._serialized_start=388
-  _globals['_DATASETREF']._serialized_end=420
+  _globals['_DATASET']._serialized_start=98
+  _globals['_DATASET']._serialized_end=283
+  _globals['_UPLOADREQUEST']._serialized_start=286
+  _globals['_UPLOADREQUEST']._serialized_end=429
+  _globals['_UPLOADREQUEST_END']._serialized_start=386
+  _globals['_UPLOADREQUEST_END']._serialized_end=421
+  _globals['_GETDATASETREQUEST']._serialized_start=431
+  _globals['_GETDATASETREQUEST']._serialized_end=462
+  _globals['_LISTDATASETSREQUEST']._serialized_start=464
+  _globals['_LISTDATASETSREQUEST']._serialized_end=524
+  _globals['_LISTDATASETSRESPONSE']._serialized_start=526
+  _globals['_LISTDATASETSRESPONSE']._serialized_end=611
+  _globals['_DOWNLOADREQUEST']._serialized_start=613
+  _globals['_DOWNLOADREQUEST']._serialized_end=658
+  _globals['_DOWNLOADRESPONSE']._serialized_start=660
+  _globals['_DOWNLOADRESPONSE']._serialized_end=693
+  _globals['_DATASETREF']._serialized_start=695
+  _globals['_DATASETREF']._serialized_end=727
 # @@protoc_insertion_point(module_scope)

@@ -4,9 +4,12 @@ isort:skip_file
 """
 
 import builtins
+import collections.abc
 import google.protobuf.descriptor
+import google.protobuf.internal.containers
 import google.protobuf.message
 import google.protobuf.timestamp_pb2
+import sepset.v1.records_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
@@ -23,6 +26,8 @@ class Dataset(google.protobuf.message.Message):
     SIZE_FIELD_NUMBER: builtins.int
     SHA256_FIELD_NUMBER: builtins.int
     CREATE_TIME_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    READERS_FIELD_NUMBER: builtins.int
     id: builtins.str
     file_name: builtins.str
     """The file's name at upload. Its extension hints at the format."""
@@ -30,8 +35,12 @@ class Dataset(google.protobuf.message.Message):
     size: builtins.int
     sha256: builtins.str
     """Of the bytes as uploaded, in lower-case hex."""
+    name: builtins.str
+    """What its owner calls it, if anything."""
     @property
     def create_time(self) -> google.protobuf.timestamp_pb2.Timestamp: ...
+    @property
+    def readers(self) -> sepset.v1.records_pb2.Readers: ...
     def __init__(
         self,
         *,
@@ -41,9 +50,11 @@ class Dataset(google.protobuf.message.Message):
         size: builtins.int = ...,
         sha256: builtins.str = ...,
         create_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        name: builtins.str = ...,
+        readers: sepset.v1.records_pb2.Readers | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["create_time", b"create_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "file_name", b"file_name", "id", b"id", "owner", b"owner", "sha256", b"sha256", "size", b"size"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["create_time", b"create_time", "readers", b"readers"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "file_name", b"file_name", "id", b"id", "name", b"name", "owner", b"owner", "readers", b"readers", "sha256", b"sha256", "size", b"size"]) -> None: ...
 
 global___Dataset = Dataset
 
@@ -98,6 +109,7 @@ class GetDatasetRequest(google.protobuf.message.Message):
 
     ID_FIELD_NUMBER: builtins.int
     id: builtins.str
+    """Or its name: NAME for the caller's own, OWNER/NAME for one shared by someone else."""
     def __init__(
         self,
         *,
@@ -106,6 +118,81 @@ class GetDatasetRequest(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["id", b"id"]) -> None: ...
 
 global___GetDatasetRequest = GetDatasetRequest
+
+@typing.final
+class ListDatasetsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    page_size: builtins.int
+    """100 if unset, and at most 1,000."""
+    page_token: builtins.str
+    def __init__(
+        self,
+        *,
+        page_size: builtins.int = ...,
+        page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+
+global___ListDatasetsRequest = ListDatasetsRequest
+
+@typing.final
+class ListDatasetsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    DATASETS_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    """Empty on the last page."""
+    @property
+    def datasets(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Dataset]:
+        """The caller's own and those shared with them, newest first."""
+
+    def __init__(
+        self,
+        *,
+        datasets: collections.abc.Iterable[global___Dataset] | None = ...,
+        next_page_token: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["datasets", b"datasets", "next_page_token", b"next_page_token"]) -> None: ...
+
+global___ListDatasetsResponse = ListDatasetsResponse
+
+@typing.final
+class DownloadRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    ID_FIELD_NUMBER: builtins.int
+    OFFSET_FIELD_NUMBER: builtins.int
+    id: builtins.str
+    offset: builtins.int
+    """The bytes already received."""
+    def __init__(
+        self,
+        *,
+        id: builtins.str = ...,
+        offset: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["id", b"id", "offset", b"offset"]) -> None: ...
+
+global___DownloadRequest = DownloadRequest
+
+@typing.final
+class DownloadResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    CHUNK_FIELD_NUMBER: builtins.int
+    chunk: builtins.bytes
+    def __init__(
+        self,
+        *,
+        chunk: builtins.bytes = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["chunk", b"chunk"]) -> None: ...
+
+global___DownloadResponse = DownloadResponse
 
 @typing.final
 class DatasetRef(google.protobuf.message.Message):

@@ -17,6 +17,7 @@ import sepset.v1.fit_pb2
 import sepset.v1.gamma_pb2
 import sepset.v1.infer_pb2
 import sepset.v1.rank_pb2
+import sepset.v1.records_pb2
 import sepset.v1.sample_pb2
 import sepset.v1.separation_pb2
 import sepset.v1.triangulate_pb2
@@ -270,6 +271,8 @@ class Job(google.protobuf.message.Message):
     START_TIME_FIELD_NUMBER: builtins.int
     END_TIME_FIELD_NUMBER: builtins.int
     DATASET_ID_FIELD_NUMBER: builtins.int
+    NAME_FIELD_NUMBER: builtins.int
+    READERS_FIELD_NUMBER: builtins.int
     id: builtins.str
     kind: builtins.str
     """The name of the spec's field, such as "estimate"."""
@@ -277,6 +280,8 @@ class Job(google.protobuf.message.Message):
     state: global___Job.State.ValueType
     dataset_id: builtins.str
     """The data set that the job made, if any, such as a fitted model."""
+    name: builtins.str
+    """What its owner calls it, if anything."""
     @property
     def failure(self) -> global___Failure:
         """Set if the job failed."""
@@ -287,6 +292,8 @@ class Job(google.protobuf.message.Message):
     def start_time(self) -> google.protobuf.timestamp_pb2.Timestamp: ...
     @property
     def end_time(self) -> google.protobuf.timestamp_pb2.Timestamp: ...
+    @property
+    def readers(self) -> sepset.v1.records_pb2.Readers: ...
     def __init__(
         self,
         *,
@@ -299,9 +306,11 @@ class Job(google.protobuf.message.Message):
         start_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         end_time: google.protobuf.timestamp_pb2.Timestamp | None = ...,
         dataset_id: builtins.str = ...,
+        name: builtins.str = ...,
+        readers: sepset.v1.records_pb2.Readers | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["create_time", b"create_time", "end_time", b"end_time", "failure", b"failure", "start_time", b"start_time"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "dataset_id", b"dataset_id", "end_time", b"end_time", "failure", b"failure", "id", b"id", "kind", b"kind", "owner", b"owner", "start_time", b"start_time", "state", b"state"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["create_time", b"create_time", "end_time", b"end_time", "failure", b"failure", "readers", b"readers", "start_time", b"start_time"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["create_time", b"create_time", "dataset_id", b"dataset_id", "end_time", b"end_time", "failure", b"failure", "id", b"id", "kind", b"kind", "name", b"name", "owner", b"owner", "readers", b"readers", "start_time", b"start_time", "state", b"state"]) -> None: ...
 
 global___Job = Job
 
@@ -334,6 +343,7 @@ class GetJobRequest(google.protobuf.message.Message):
 
     ID_FIELD_NUMBER: builtins.int
     id: builtins.str
+    """Or its name: NAME for the caller's own, OWNER/NAME for one shared by someone else."""
     def __init__(
         self,
         *,
@@ -372,7 +382,7 @@ class ListJobsResponse(google.protobuf.message.Message):
     """Empty on the last page."""
     @property
     def jobs(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Job]:
-        """Newest first."""
+        """The caller's own and those shared with them, newest first."""
 
     def __init__(
         self,

@@ -24,15 +24,17 @@ _sym_db = _symbol_database.Default()
 
 from sepset.v1 import datasets_pb2 as sepset_dot_v1_dot_datasets__pb2
 from sepset.v1 import jobs_pb2 as sepset_dot_v1_dot_jobs__pb2
+from sepset.v1 import lab_pb2 as sepset_dot_v1_dot_lab__pb2
+from sepset.v1 import records_pb2 as sepset_dot_v1_dot_records__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17sepset/v1/service.proto\x12\tsepset.v1\x1a\x18sepset/v1/datasets.proto\x1a\x14sepset/v1/jobs.proto2\xc5\x03\n\x06Sepset\x12\x38\n\x06Upload\x12\x18.sepset.v1.UploadRequest\x1a\x12.sepset.v1.Dataset(\x01\x12>\n\nGetDataset\x12\x1c.sepset.v1.GetDatasetRequest\x1a\x12.sepset.v1.Dataset\x12\x38\n\tSubmitJob\x12\x1b.sepset.v1.SubmitJobRequest\x1a\x0e.sepset.v1.Job\x12\x32\n\x06GetJob\x12\x18.sepset.v1.GetJobRequest\x1a\x0e.sepset.v1.Job\x12\x43\n\x08ListJobs\x12\x1a.sepset.v1.ListJobsRequest\x1a\x1b.sepset.v1.ListJobsResponse\x12\x38\n\tCancelJob\x12\x1b.sepset.v1.CancelJobRequest\x1a\x0e.sepset.v1.Job\x12T\n\rStreamResults\x12\x1f.sepset.v1.StreamResultsRequest\x1a .sepset.v1.StreamResultsResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17sepset/v1/service.proto\x12\tsepset.v1\x1a\x18sepset/v1/datasets.proto\x1a\x14sepset/v1/jobs.proto\x1a\x13sepset/v1/lab.proto\x1a\x17sepset/v1/records.proto2\xa7\t\n\x06Sepset\x12\x38\n\x06Upload\x12\x18.sepset.v1.UploadRequest\x1a\x12.sepset.v1.Dataset(\x01\x12>\n\nGetDataset\x12\x1c.sepset.v1.GetDatasetRequest\x1a\x12.sepset.v1.Dataset\x12O\n\x0cListDatasets\x12\x1e.sepset.v1.ListDatasetsRequest\x1a\x1f.sepset.v1.ListDatasetsResponse\x12\x45\n\x08\x44ownload\x12\x1a.sepset.v1.DownloadRequest\x1a\x1b.sepset.v1.DownloadResponse0\x01\x12\x38\n\tSubmitJob\x12\x1b.sepset.v1.SubmitJobRequest\x1a\x0e.sepset.v1.Job\x12\x32\n\x06GetJob\x12\x18.sepset.v1.GetJobRequest\x1a\x0e.sepset.v1.Job\x12\x43\n\x08ListJobs\x12\x1a.sepset.v1.ListJobsRequest\x1a\x1b.sepset.v1.ListJobsResponse\x12\x38\n\tCancelJob\x12\x1b.sepset.v1.CancelJobRequest\x1a\x0e.sepset.v1.Job\x12T\n\rStreamResults\x12\x1f.sepset.v1.StreamResultsRequest\x1a .sepset.v1.StreamResultsResponse0\x01\x12=\n\x06Rename\x12\x18.sepset.v1.RenameRequest\x1a\x19.sepset.v1.RenameResponse\x12\x34\n\x05Share\x12\x17.sepset.v1.ShareRequest\x1a\x12.sepset.v1.Readers\x12=\n\x06\x44\x65lete\x12\x18.sepset.v1.DeleteRequest\x1a\x19.sepset.v1.DeleteResponse\x12\x36\n\x07\x41\x64\x64User\x12\x19.sepset.v1.AddUserRequest\x1a\x10.sepset.v1.Token\x12\x46\n\tListUsers\x12\x1b.sepset.v1.ListUsersRequest\x1a\x1c.sepset.v1.ListUsersResponse\x12I\n\nRemoveUser\x12\x1c.sepset.v1.RemoveUserRequest\x1a\x1d.sepset.v1.RemoveUserResponse\x12>\n\x0bRotateToken\x12\x1d.sepset.v1.RotateTokenRequest\x1a\x10.sepset.v1.Token\x12L\n\x0bRevokeToken\x12\x1d.sepset.v1.RevokeTokenRequest\x1a\x1e.sepset.v1.RevokeTokenResponse\x12;\n\tGetStatus\x12\x1b.sepset.v1.GetStatusRequest\x1a\x11.sepset.v1.Statusb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sepset.v1.service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SEPSET']._serialized_start=87
-  _globals['_SEPSET']._serialized_end=540
+  _globals['_SEPSET']._serialized_start=133
+  _globals['_SEPSET']._serialized_end=1324
 # @@protoc_insertion_point(module_scope)

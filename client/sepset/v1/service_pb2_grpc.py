@@ -5,6 +5,8 @@ import warnings
 
 from sepset.v1 import datasets_pb2 as sepset_dot_v1_dot_datasets__pb2
 from sepset.v1 import jobs_pb2 as sepset_dot_v1_dot_jobs__pb2
+from sepset.v1 import lab_pb2 as sepset_dot_v1_dot_lab__pb2
+from sepset.v1 import records_pb2 as sepset_dot_v1_dot_records__pb2
 
 GRPC_GENERATED_VERSION = '1.71.2'
 GRPC_VERSION = grpc.__version__
@@ -30,7 +32,8 @@ class SepsetStub(object):
     """Upload data, submit a job, and stream its result.
 
     Every call needs the metadata "authorization: Bearer TOKEN", or ends with UNAUTHENTICATED. An id that the
-    caller may not read gives NOT_FOUND, like one that does not exist. UNAVAILABLE is always safe to retry.
+    caller may not read gives NOT_FOUND, like one that does not exist, and one that they may only read
+    gives PERMISSION_DENIED to a change. RESOURCE_EXHAUSTED names the limit. UNAVAILABLE is safe to retry.
     """
 
     def __init__(self, channel):
@@ -48,6 +51,16 @@ class SepsetStub(object):
                 '/sepset.v1.Sepset/GetDataset',
                 request_serializer=sepset_dot_v1_dot_datasets__pb2.GetDatasetRequest.SerializeToString,
                 response_deserializer=sepset_dot_v1_dot_datasets__pb2.Dataset.FromString,
+                _registered_method=True)
+        self.ListDatasets = channel.unary_unary(
+                '/sepset.v1.Sepset/ListDatasets',
+                request_serializer=sepset_dot_v1_dot_datasets__pb2.ListDatasetsRequest.SerializeToString,
+                response_deserializer=sepset_dot_v1_dot_datasets__pb2.ListDatasetsResponse.FromString,
+                _registered_method=True)
+        self.Download = channel.unary_stream(
+                '/sepset.v1.Sepset/Download',
+                request_serializer=sepset_dot_v1_dot_datasets__pb2.DownloadRequest.SerializeToString,
+                response_deserializer=sepset_dot_v1_dot_datasets__pb2.DownloadResponse.FromString,
                 _registered_method=True)
         self.SubmitJob = channel.unary_unary(
                 '/sepset.v1.Sepset/SubmitJob',
@@ -74,13 +87,59 @@ class SepsetStub(object):
                 request_serializer=sepset_dot_v1_dot_jobs__pb2.StreamResultsRequest.SerializeToString,
                 response_deserializer=sepset_dot_v1_dot_jobs__pb2.StreamResultsResponse.FromString,
                 _registered_method=True)
+        self.Rename = channel.unary_unary(
+                '/sepset.v1.Sepset/Rename',
+                request_serializer=sepset_dot_v1_dot_records__pb2.RenameRequest.SerializeToString,
+                response_deserializer=sepset_dot_v1_dot_records__pb2.RenameResponse.FromString,
+                _registered_method=True)
+        self.Share = channel.unary_unary(
+                '/sepset.v1.Sepset/Share',
+                request_serializer=sepset_dot_v1_dot_records__pb2.ShareRequest.SerializeToString,
+                response_deserializer=sepset_dot_v1_dot_records__pb2.Readers.FromString,
+                _registered_method=True)
+        self.Delete = channel.unary_unary(
+                '/sepset.v1.Sepset/Delete',
+                request_serializer=sepset_dot_v1_dot_records__pb2.DeleteRequest.SerializeToString,
+                response_deserializer=sepset_dot_v1_dot_records__pb2.DeleteResponse.FromString,
+                _registered_method=True)
+        self.AddUser = channel.unary_unary(
+                '/sepset.v1.Sepset/AddUser',
+                request_serializer=sepset_dot_v1_dot_lab__pb2.AddUserRequest.SerializeToString,
+                response_deserializer=sepset_dot_v1_dot_lab__pb2.Token.FromString,
+                _registered_method=True)
+        self.ListUsers = channel.unary_unary(
+                '/sepset.v1.Sepset/ListUsers',
+                request_serializer=sepset_dot_v1_dot_lab__pb2.ListUsersRequest.SerializeToString,
+                response_deserializer=sepset_dot_v1_dot_lab__pb2.ListUsersResponse.FromString,
+                _registered_method=True)
+        self.RemoveUser = channel.unary_unary(
+                '/sepset.v1.Sepset/RemoveUser',
+                request_serializer=sepset_dot_v1_dot_lab__pb2.RemoveUserRequest.SerializeToString,
+                response_deserializer=sepset_dot_v1_dot_lab__pb2.RemoveUserResponse.FromString,
+                _registered_method=True)
+        self.RotateToken = channel.unary_unary(
+                '/sepset.v1.Sepset/RotateToken',
+                request_serializer=sepset_dot_v1_dot_lab__pb2.RotateTokenRequest.SerializeToString,
+                response_deserializer=sepset_dot_v1_dot_lab__pb2.Token.FromString,
+                _registered_method=True)
+        self.RevokeToken = channel.unary_unary(
+                '/sepset.v1.Sepset/RevokeToken',
+                request_serializer=sepset_dot_v1_dot_lab__pb2.RevokeTokenRequest.SerializeToString,
+                response_deserializer=sepset_dot_v1_dot_lab__pb2.RevokeTokenResponse.FromString,
+                _registered_method=True)
+        self.GetStatus = channel.unary_unary(
+                '/sepset.v1.Sepset/GetStatus',
+                request_serializer=sepset_dot_v1_dot_lab__pb2.GetStatusRequest.SerializeToString,
+                response_deserializer=sepset_dot_v1_dot_lab__pb2.Status.FromString,
+                _registered_method=True)
 
 
 class SepsetServicer(object):
     """Upload data, submit a job, and stream its result.
 
     Every call needs the metadata "authorization: Bearer TOKEN", or ends with UNAUTHENTICATED. An id that the
-    caller may not read gives NOT_FOUND, like one that does not exist. UNAVAILABLE is always safe to retry.
+    caller may not read gives NOT_FOUND, like one that does not exist, and one that they may only read
+    gives PERMISSION_DENIED to a change. RESOURCE_EXHAUSTED names the limit. UNAVAILABLE is safe to retry.
     """
 
     def Upload(self, request_iterator, context):
@@ -92,6 +151,19 @@ class SepsetServicer(object):
 
     def GetDataset(self, request, context):
         """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListDatasets(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Download(self, request, context):
+        """The bytes as they were uploaded.
+        """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
@@ -129,6 +201,65 @@ class SepsetServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Rename(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Share(self, request, context):
+        """Lets a user, or the whole lab, read a data set or a job's result. Returns all who now may.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Delete(self, request, context):
+        """Deletes a data set, or a job and its result. A job that has not ended is cancelled first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AddUser(self, request, context):
+        """These are for the user "admin", except that anyone may rotate their own token.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListUsers(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RemoveUser(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RotateToken(self, request, context):
+        """Issues a new token. The old one stops working at once.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RevokeToken(self, request, context):
+        """Locks a user out and keeps their data. RotateToken lets them back in.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetStatus(self, request, context):
+        """Missing associated documentation comment in .proto file."""
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_SepsetServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -141,6 +272,16 @@ def add_SepsetServicer_to_server(servicer, server):
                     servicer.GetDataset,
                     request_deserializer=sepset_dot_v1_dot_datasets__pb2.GetDatasetRequest.FromString,
                     response_serializer=sepset_dot_v1_dot_datasets__pb2.Dataset.SerializeToString,
+            ),
+            'ListDatasets': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListDatasets,
+                    request_deserializer=sepset_dot_v1_dot_datasets__pb2.ListDatasetsRequest.FromString,
+                    response_serializer=sepset_dot_v1_dot_datasets__pb2.ListDatasetsResponse.SerializeToString,
+            ),
+            'Download': grpc.unary_stream_rpc_method_handler(
+                    servicer.Download,
+                    request_deserializer=sepset_dot_v1_dot_datasets__pb2.DownloadRequest.FromString,
+                    response_serializer=sepset_dot_v1_dot_datasets__pb2.DownloadResponse.SerializeToString,
             ),
             'SubmitJob': grpc.unary_unary_rpc_method_handler(
                     servicer.SubmitJob,
@@ -167,6 +308,51 @@ def add_SepsetServicer_to_server(servicer, server):
                     request_deserializer=sepset_dot_v1_dot_jobs__pb2.StreamResultsRequest.FromString,
                     response_serializer=sepset_dot_v1_dot_jobs__pb2.StreamResultsResponse.SerializeToString,
             ),
+            'Rename': grpc.unary_unary_rpc_method_handler(
+                    servicer.Rename,
+                    request_deserializer=sepset_dot_v1_dot_records__pb2.RenameRequest.FromString,
+                    response_serializer=sepset_dot_v1_dot_records__pb2.RenameResponse.SerializeToString,
+            ),
+            'Share': grpc.unary_unary_rpc_method_handler(
+                    servicer.Share,
+                    request_deserializer=sepset_dot_v1_dot_records__pb2.ShareRequest.FromString,
+                    response_serializer=sepset_dot_v1_dot_records__pb2.Readers.SerializeToString,
+            ),
+            'Delete': grpc.unary_unary_rpc_method_handler(
+                    servicer.Delete,
+                    request_deserializer=sepset_dot_v1_dot_records__pb2.DeleteRequest.FromString,
+                    response_serializer=sepset_dot_v1_dot_records__pb2.DeleteResponse.SerializeToString,
+            ),
+            'AddUser': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddUser,
+                    request_deserializer=sepset_dot_v1_dot_lab__pb2.AddUserRequest.FromString,
+                    response_serializer=sepset_dot_v1_dot_lab__pb2.Token.SerializeToString,
+            ),
+            'ListUsers': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListUsers,
+                    request_deserializer=sepset_dot_v1_dot_lab__pb2.ListUsersRequest.FromString,
+                    response_serializer=sepset_dot_v1_dot_lab__pb2.ListUsersResponse.SerializeToString,
+            ),
+            'RemoveUser': grpc.unary_unary_rpc_method_handler(
+                    servicer.RemoveUser,
+                    request_deserializer=sepset_dot_v1_dot_lab__pb2.RemoveUserRequest.FromString,
+                    response_serializer=sepset_dot_v1_dot_lab__pb2.RemoveUserResponse.SerializeToString,
+            ),
+            'RotateToken': grpc.unary_unary_rpc_method_handler(
+                    servicer.RotateToken,
+                    request_deserializer=sepset_dot_v1_dot_lab__pb2.RotateTokenRequest.FromString,
+                    response_serializer=sepset_dot_v1_dot_lab__pb2.Token.SerializeToString,
+            ),
+            'RevokeToken': grpc.unary_unary_rpc_method_handler(
+                    servicer.RevokeToken,
+                    request_deserializer=sepset_dot_v1_dot_lab__pb2.RevokeTokenRequest.FromString,
+                    response_serializer=sepset_dot_v1_dot_lab__pb2.RevokeTokenResponse.SerializeToString,
+            ),
+            'GetStatus': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetStatus,
+                    request_deserializer=sepset_dot_v1_dot_lab__pb2.GetStatusRequest.FromString,
+                    response_serializer=sepset_dot_v1_dot_lab__pb2.Status.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'sepset.v1.Sepset', rpc_method_handlers)
@@ -179,7 +365,8 @@ class Sepset(object):
     """Upload data, submit a job, and stream its result.
 
     Every call needs the metadata "authorization: Bearer TOKEN", or ends with UNAUTHENTICATED. An id that the
-    caller may not read gives NOT_FOUND, like one that does not exist. UNAVAILABLE is always safe to retry.
+    caller may not read gives NOT_FOUND, like one that does not exist, and one that they may only read
+    gives PERMISSION_DENIED to a change. RESOURCE_EXHAUSTED names the limit. UNAVAILABLE is safe to retry.
     """
 
     @staticmethod
@@ -226,6 +413,60 @@ class Sepset(object):
             '/sepset.v1.Sepset/GetDataset',
             sepset_dot_v1_dot_datasets__pb2.GetDatasetRequest.SerializeToString,
             sepset_dot_v1_dot_datasets__pb2.Dataset.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListDatasets(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sepset.v1.Sepset/ListDatasets',
+            sepset_dot_v1_dot_datasets__pb2.ListDatasetsRequest.SerializeToString,
+            sepset_dot_v1_dot_datasets__pb2.ListDatasetsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Download(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/sepset.v1.Sepset/Download',
+            sepset_dot_v1_dot_datasets__pb2.DownloadRequest.SerializeToString,
+            sepset_dot_v1_dot_datasets__pb2.DownloadResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -361,6 +602,249 @@ class Sepset(object):
             '/sepset.v1.Sepset/StreamResults',
             sepset_dot_v1_dot_jobs__pb2.StreamResultsRequest.SerializeToString,
             sepset_dot_v1_dot_jobs__pb2.StreamResultsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Rename(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sepset.v1.Sepset/Rename',
+            sepset_dot_v1_dot_records__pb2.RenameRequest.SerializeToString,
+            sepset_dot_v1_dot_records__pb2.RenameResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Share(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sepset.v1.Sepset/Share',
+            sepset_dot_v1_dot_records__pb2.ShareRequest.SerializeToString,
+            sepset_dot_v1_dot_records__pb2.Readers.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Delete(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sepset.v1.Sepset/Delete',
+            sepset_dot_v1_dot_records__pb2.DeleteRequest.SerializeToString,
+            sepset_dot_v1_dot_records__pb2.DeleteResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AddUser(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sepset.v1.Sepset/AddUser',
+            sepset_dot_v1_dot_lab__pb2.AddUserRequest.SerializeToString,
+            sepset_dot_v1_dot_lab__pb2.Token.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListUsers(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sepset.v1.Sepset/ListUsers',
+            sepset_dot_v1_dot_lab__pb2.ListUsersRequest.SerializeToString,
+            sepset_dot_v1_dot_lab__pb2.ListUsersResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RemoveUser(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sepset.v1.Sepset/RemoveUser',
+            sepset_dot_v1_dot_lab__pb2.RemoveUserRequest.SerializeToString,
+            sepset_dot_v1_dot_lab__pb2.RemoveUserResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RotateToken(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sepset.v1.Sepset/RotateToken',
+            sepset_dot_v1_dot_lab__pb2.RotateTokenRequest.SerializeToString,
+            sepset_dot_v1_dot_lab__pb2.Token.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RevokeToken(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sepset.v1.Sepset/RevokeToken',
+            sepset_dot_v1_dot_lab__pb2.RevokeTokenRequest.SerializeToString,
+            sepset_dot_v1_dot_lab__pb2.RevokeTokenResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetStatus(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sepset.v1.Sepset/GetStatus',
+            sepset_dot_v1_dot_lab__pb2.GetStatusRequest.SerializeToString,
+            sepset_dot_v1_dot_lab__pb2.Status.FromString,
             options,
             channel_credentials,
             insecure,

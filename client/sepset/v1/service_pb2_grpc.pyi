@@ -9,6 +9,8 @@ import grpc
 import grpc.aio
 import sepset.v1.datasets_pb2
 import sepset.v1.jobs_pb2
+import sepset.v1.lab_pb2
+import sepset.v1.records_pb2
 import typing
 
 _T = typing.TypeVar("_T")
@@ -22,7 +24,8 @@ class SepsetStub:
     """Upload data, submit a job, and stream its result.
 
     Every call needs the metadata "authorization: Bearer TOKEN", or ends with UNAUTHENTICATED. An id that the
-    caller may not read gives NOT_FOUND, like one that does not exist. UNAVAILABLE is always safe to retry.
+    caller may not read gives NOT_FOUND, like one that does not exist, and one that they may only read
+    gives PERMISSION_DENIED to a change. RESOURCE_EXHAUSTED names the limit. UNAVAILABLE is safe to retry.
     """
 
     def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
@@ -36,6 +39,17 @@ class SepsetStub:
         sepset.v1.datasets_pb2.GetDatasetRequest,
         sepset.v1.datasets_pb2.Dataset,
     ]
+
+    ListDatasets: grpc.UnaryUnaryMultiCallable[
+        sepset.v1.datasets_pb2.ListDatasetsRequest,
+        sepset.v1.datasets_pb2.ListDatasetsResponse,
+    ]
+
+    Download: grpc.UnaryStreamMultiCallable[
+        sepset.v1.datasets_pb2.DownloadRequest,
+        sepset.v1.datasets_pb2.DownloadResponse,
+    ]
+    """The bytes as they were uploaded."""
 
     SubmitJob: grpc.UnaryUnaryMultiCallable[
         sepset.v1.jobs_pb2.SubmitJobRequest,
@@ -65,11 +79,62 @@ class SepsetStub:
     ]
     """Follows a job to its end. It can be read any number of times, from any cursor."""
 
+    Rename: grpc.UnaryUnaryMultiCallable[
+        sepset.v1.records_pb2.RenameRequest,
+        sepset.v1.records_pb2.RenameResponse,
+    ]
+
+    Share: grpc.UnaryUnaryMultiCallable[
+        sepset.v1.records_pb2.ShareRequest,
+        sepset.v1.records_pb2.Readers,
+    ]
+    """Lets a user, or the whole lab, read a data set or a job's result. Returns all who now may."""
+
+    Delete: grpc.UnaryUnaryMultiCallable[
+        sepset.v1.records_pb2.DeleteRequest,
+        sepset.v1.records_pb2.DeleteResponse,
+    ]
+    """Deletes a data set, or a job and its result. A job that has not ended is cancelled first."""
+
+    AddUser: grpc.UnaryUnaryMultiCallable[
+        sepset.v1.lab_pb2.AddUserRequest,
+        sepset.v1.lab_pb2.Token,
+    ]
+    """These are for the user "admin", except that anyone may rotate their own token."""
+
+    ListUsers: grpc.UnaryUnaryMultiCallable[
+        sepset.v1.lab_pb2.ListUsersRequest,
+        sepset.v1.lab_pb2.ListUsersResponse,
+    ]
+
+    RemoveUser: grpc.UnaryUnaryMultiCallable[
+        sepset.v1.lab_pb2.RemoveUserRequest,
+        sepset.v1.lab_pb2.RemoveUserResponse,
+    ]
+
+    RotateToken: grpc.UnaryUnaryMultiCallable[
+        sepset.v1.lab_pb2.RotateTokenRequest,
+        sepset.v1.lab_pb2.Token,
+    ]
+    """Issues a new token. The old one stops working at once."""
+
+    RevokeToken: grpc.UnaryUnaryMultiCallable[
+        sepset.v1.lab_pb2.RevokeTokenRequest,
+        sepset.v1.lab_pb2.RevokeTokenResponse,
+    ]
+    """Locks a user out and keeps their data. RotateToken lets them back in."""
+
+    GetStatus: grpc.UnaryUnaryMultiCallable[
+        sepset.v1.lab_pb2.GetStatusRequest,
+        sepset.v1.lab_pb2.Status,
+    ]
+
 class SepsetAsyncStub:
     """Upload data, submit a job, and stream its result.
 
     Every call needs the metadata "authorization: Bearer TOKEN", or ends with UNAUTHENTICATED. An id that the
-    caller may not read gives NOT_FOUND, like one that does not exist. UNAVAILABLE is always safe to retry.
+    caller may not read gives NOT_FOUND, like one that does not exist, and one that they may only read
+    gives PERMISSION_DENIED to a change. RESOURCE_EXHAUSTED names the limit. UNAVAILABLE is safe to retry.
     """
 
     Upload: grpc.aio.StreamUnaryMultiCallable[
@@ -82,6 +147,17 @@ class SepsetAsyncStub:
         sepset.v1.datasets_pb2.GetDatasetRequest,
         sepset.v1.datasets_pb2.Dataset,
     ]
+
+    ListDatasets: grpc.aio.UnaryUnaryMultiCallable[
+        sepset.v1.datasets_pb2.ListDatasetsRequest,
+        sepset.v1.datasets_pb2.ListDatasetsResponse,
+    ]
+
+    Download: grpc.aio.UnaryStreamMultiCallable[
+        sepset.v1.datasets_pb2.DownloadRequest,
+        sepset.v1.datasets_pb2.DownloadResponse,
+    ]
+    """The bytes as they were uploaded."""
 
     SubmitJob: grpc.aio.UnaryUnaryMultiCallable[
         sepset.v1.jobs_pb2.SubmitJobRequest,
@@ -111,11 +187,62 @@ class SepsetAsyncStub:
     ]
     """Follows a job to its end. It can be read any number of times, from any cursor."""
 
+    Rename: grpc.aio.UnaryUnaryMultiCallable[
+        sepset.v1.records_pb2.RenameRequest,
+        sepset.v1.records_pb2.RenameResponse,
+    ]
+
+    Share: grpc.aio.UnaryUnaryMultiCallable[
+        sepset.v1.records_pb2.ShareRequest,
+        sepset.v1.records_pb2.Readers,
+    ]
+    """Lets a user, or the whole lab, read a data set or a job's result. Returns all who now may."""
+
+    Delete: grpc.aio.UnaryUnaryMultiCallable[
+        sepset.v1.records_pb2.DeleteRequest,
+        sepset.v1.records_pb2.DeleteResponse,
+    ]
+    """Deletes a data set, or a job and its result. A job that has not ended is cancelled first."""
+
+    AddUser: grpc.aio.UnaryUnaryMultiCallable[
+        sepset.v1.lab_pb2.AddUserRequest,
+        sepset.v1.lab_pb2.Token,
+    ]
+    """These are for the user "admin", except that anyone may rotate their own token."""
+
+    ListUsers: grpc.aio.UnaryUnaryMultiCallable[
+        sepset.v1.lab_pb2.ListUsersRequest,
+        sepset.v1.lab_pb2.ListUsersResponse,
+    ]
+
+    RemoveUser: grpc.aio.UnaryUnaryMultiCallable[
+        sepset.v1.lab_pb2.RemoveUserRequest,
+        sepset.v1.lab_pb2.RemoveUserResponse,
+    ]
+
+    RotateToken: grpc.aio.UnaryUnaryMultiCallable[
+        sepset.v1.lab_pb2.RotateTokenRequest,
+        sepset.v1.lab_pb2.Token,
+    ]
+    """Issues a new token. The old one stops working at once."""
+
+    RevokeToken: grpc.aio.UnaryUnaryMultiCallable[
+        sepset.v1.lab_pb2.RevokeTokenRequest,
+        sepset.v1.lab_pb2.RevokeTokenResponse,
+    ]
+    """Locks a user out and keeps their data. RotateToken lets them back in."""
+
+    GetStatus: grpc.aio.UnaryUnaryMultiCallable[
+        sepset.v1.lab_pb2.GetStatusRequest,
+        sepset.v1.lab_pb2.Status,
+    ]
+
 class SepsetServicer(metaclass=abc.ABCMeta):
     """Upload data, submit a job, and stream its result.
 
     Every call needs the metadata "authorization: Bearer TOKEN", or ends with UNAUTHENTICATED. An id that the
-    caller may not read gives NOT_FOUND, like one that does not exist. UNAVAILABLE is always safe to retry.
+    caller may not read gives NOT_FOUND, like one that does not exist, and one that they may only read
+    gives PERMISSION_DENIED to a change. RESOURCE_EXHAUSTED names the limit. UNAVAILABLE is safe to retry.
     """
 
     @abc.abstractmethod
@@ -132,6 +259,21 @@ class SepsetServicer(metaclass=abc.ABCMeta):
         request: sepset.v1.datasets_pb2.GetDatasetRequest,
         context: _ServicerContext,
     ) -> typing.Union[sepset.v1.datasets_pb2.Dataset, collections.abc.Awaitable[sepset.v1.datasets_pb2.Dataset]]: ...
+
+    @abc.abstractmethod
+    def ListDatasets(
+        self,
+        request: sepset.v1.datasets_pb2.ListDatasetsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[sepset.v1.datasets_pb2.ListDatasetsResponse, collections.abc.Awaitable[sepset.v1.datasets_pb2.ListDatasetsResponse]]: ...
+
+    @abc.abstractmethod
+    def Download(
+        self,
+        request: sepset.v1.datasets_pb2.DownloadRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[collections.abc.Iterator[sepset.v1.datasets_pb2.DownloadResponse], collections.abc.AsyncIterator[sepset.v1.datasets_pb2.DownloadResponse]]:
+        """The bytes as they were uploaded."""
 
     @abc.abstractmethod
     def SubmitJob(
@@ -170,5 +312,73 @@ class SepsetServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[collections.abc.Iterator[sepset.v1.jobs_pb2.StreamResultsResponse], collections.abc.AsyncIterator[sepset.v1.jobs_pb2.StreamResultsResponse]]:
         """Follows a job to its end. It can be read any number of times, from any cursor."""
+
+    @abc.abstractmethod
+    def Rename(
+        self,
+        request: sepset.v1.records_pb2.RenameRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[sepset.v1.records_pb2.RenameResponse, collections.abc.Awaitable[sepset.v1.records_pb2.RenameResponse]]: ...
+
+    @abc.abstractmethod
+    def Share(
+        self,
+        request: sepset.v1.records_pb2.ShareRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[sepset.v1.records_pb2.Readers, collections.abc.Awaitable[sepset.v1.records_pb2.Readers]]:
+        """Lets a user, or the whole lab, read a data set or a job's result. Returns all who now may."""
+
+    @abc.abstractmethod
+    def Delete(
+        self,
+        request: sepset.v1.records_pb2.DeleteRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[sepset.v1.records_pb2.DeleteResponse, collections.abc.Awaitable[sepset.v1.records_pb2.DeleteResponse]]:
+        """Deletes a data set, or a job and its result. A job that has not ended is cancelled first."""
+
+    @abc.abstractmethod
+    def AddUser(
+        self,
+        request: sepset.v1.lab_pb2.AddUserRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[sepset.v1.lab_pb2.Token, collections.abc.Awaitable[sepset.v1.lab_pb2.Token]]:
+        """These are for the user "admin", except that anyone may rotate their own token."""
+
+    @abc.abstractmethod
+    def ListUsers(
+        self,
+        request: sepset.v1.lab_pb2.ListUsersRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[sepset.v1.lab_pb2.ListUsersResponse, collections.abc.Awaitable[sepset.v1.lab_pb2.ListUsersResponse]]: ...
+
+    @abc.abstractmethod
+    def RemoveUser(
+        self,
+        request: sepset.v1.lab_pb2.RemoveUserRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[sepset.v1.lab_pb2.RemoveUserResponse, collections.abc.Awaitable[sepset.v1.lab_pb2.RemoveUserResponse]]: ...
+
+    @abc.abstractmethod
+    def RotateToken(
+        self,
+        request: sepset.v1.lab_pb2.RotateTokenRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[sepset.v1.lab_pb2.Token, collections.abc.Awaitable[sepset.v1.lab_pb2.Token]]:
+        """Issues a new token. The old one stops working at once."""
+
+    @abc.abstractmethod
+    def RevokeToken(
+        self,
+        request: sepset.v1.lab_pb2.RevokeTokenRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[sepset.v1.lab_pb2.RevokeTokenResponse, collections.abc.Awaitable[sepset.v1.lab_pb2.RevokeTokenResponse]]:
+        """Locks a user out and keeps their data. RotateToken lets them back in."""
+
+    @abc.abstractmethod
+    def GetStatus(
+        self,
+        request: sepset.v1.lab_pb2.GetStatusRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[sepset.v1.lab_pb2.Status, collections.abc.Awaitable[sepset.v1.lab_pb2.Status]]: ...
 
 def add_SepsetServicer_to_server(servicer: SepsetServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

@@ -25,15 +25,24 @@ local function end_job(job, outcome)
   call('DEL', key('tasks', job.id))
   outcome.ended = now
   write_hash(key('record', job.id), outcome)
+  call('SREM', key('active', job.owner), job.id)
+  call('ZADD', key('ages'), now, job.id)
+  call('HINCRBY', key('ended'), outcome.state, 1)
   announce(job.id)
 end
 
 function op.submit(request)
   local earlier = call('HGET', key('requests', request.user), request.job.request_id)
   if earlier then
-    local job = read_hash(key('record', earlier))
+    local job = view(request.user, earlier)
     return job.spec_digest == request.job.spec_digest and job or refuse('conflict')
   end
+
+  local limits = request.limits
+  if call('SCARD', key('active', request.user)) >= limits.queued_jobs then
+    return refuse('queue', limits.queued_jobs)
+  end
+  if stored_bytes(request.user) >= limits.storage then return refuse('storage', limits.storage) end
 
   local job, inputs, size = request.job, {}, request.spec_size
   for _, id in ipairs(request.inputs) do
@@ -43,17 +52,21 @@ function op.submit(request)
   end
   job.kind, job.owner, job.state = 'job', request.user, 'queued'
   add_record(job)
-  call('HSET', key('tasks', job.id), 'spec', request.spec, 'inputs', cjson.encode(inputs))
+  write_hash(key('tasks', job.id), {
+    spec = request.spec, inputs = cjson.encode(inputs), limits = cjson.encode(limits),
+    running_limit = limits.running_jobs, spent = 0,
+  })
+  call('SADD', key('active', request.user), job.id)
   call('HSET', key('requests', request.user), job.request_id, job.id)
   enqueue(job, job.id .. '/0', job.number, size <= request.quick_size)
   return job
 end
 
 function op.cancel(request)
-  local job = readable(request.user, 'job', request.id)
-  if not job then return refuse('job', request.id) end
+  local job, refusal = owned(request)
+  if not job then return refusal end
   if is_active(job) then end_job(job, {state = 'cancelled'}) end
-  return read_hash(key('record', job.id))
+  return view(request.user, job.id)
 end
 
 function op.watch(request)

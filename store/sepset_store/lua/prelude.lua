@@ -1,5 +1,5 @@
 -- The files in this folder make one script. ARGV[1] names a function of `op`, and ARGV[2] is its request,
--- as JSON. Each call is one atomic change, and repeating a call changes nothing more.
+-- as JSON; FORMAT is set before these files. Each call is one atomic change.
 -- docs/architecture.md lists the keys.
 local op = {}
 local call = redis.call
@@ -40,9 +40,19 @@ local function discard_blob(blob, delay)
   call('ZADD', key('garbage'), now + (delay or 0), blob)
 end
 
--- The first process to start names the deployment, and later ones are told its name and format.
+-- The first process to start names the deployment, and later ones are told its name.
 function op.open(request)
-  call('HSETNX', key('deployment'), 'format', request.format)
+  call('HSETNX', key('deployment'), 'format', FORMAT)
   call('HSETNX', key('deployment'), 'id', request.id)
-  return read_hash(key('deployment'))
+  return call('HGET', key('deployment'), 'id')
+end
+
+function op.is_open()
+  return call('EXISTS', key('deployment')) == 1
+end
+
+local function dispatch()
+  local stored = tonumber(call('HGET', key('deployment'), 'format') or FORMAT)
+  if stored > FORMAT then return refuse('format', stored) end
+  return op[ARGV[1]](cjson.decode(ARGV[2]))
 end

@@ -29,7 +29,8 @@ local function next_task(lane)
     local task = call('ZRANGE', key(lane, user), 0, 0)[1]
     local running = call('SCARD', key('running', user))
     local served = tonumber(call('HGET', key('served'), user) or 0)
-    if task and (not best or running < fewest or (running == fewest and served < earliest)) then
+    local first = not best or running < fewest or (running == fewest and served < earliest)
+    if task and first and running < tonumber(call('HGET', key('tasks', (job_of(task))), 'running_limit')) then
       best, fewest, earliest = task, running, served
     end
   end

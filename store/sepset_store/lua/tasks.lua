@@ -34,7 +34,7 @@ function op.claim(request)
   call('SADD', key('running', job.owner), task)
   if lane == 'queue' then call('SADD', key('slots', request.worker), task) end
   call('HSET', key('served'), job.owner, next_number())
-  call('HSET', tasks, 'worker:' .. task, request.worker, 'events:' .. task, 0)
+  call('HSET', tasks, 'worker:' .. task, request.worker, 'events:' .. task, 0, 'claimed:' .. task, now)
   call('HSET', key('record', id), 'state', 'running', 'started', job.started or now)
 
   local attempt, parts = call('HINCRBY', tasks, 'attempt:' .. task, 1), {}
@@ -45,6 +45,7 @@ function op.claim(request)
     task = task, attempt = attempt, blob = attempt_blob(task, attempt), owner = job.owner,
     quick_only = lane == 'quick', busy = busy + 1, parts = parts,
     spec = call('HGET', tasks, 'spec'), inputs = call('HGET', tasks, 'inputs'),
+    limits = call('HGET', tasks, 'limits'), spent = call('HGET', tasks, 'spent'), stored = stored_bytes(job.owner),
   }
 end
 
@@ -85,8 +86,10 @@ function op.finish(request)
   if index == '0' then
     local made = request.dataset and add_dataset(job.owner, request.dataset)
     end_job(job, {state = 'succeeded', blob = blob, size = request.size, dataset_id = made})
+    charge(job.owner, request.size)
   else
     call('HSET', key('tasks', id), 'blob:' .. request.task, blob)
+    call('HINCRBY', key('tasks', id), 'spent', now - call('HGET', key('tasks', id), 'claimed:' .. request.task))
     local done, parts = call('HINCRBY', key('tasks', id), 'done', 1), tonumber(job.parts)
     add_progress(id, job.stage, done, parts)
     if done == parts then enqueue(job, id .. '/0', job.number) end
@@ -125,10 +128,4 @@ function op.expire_leases(request)
     end
   end
   return expired
-end
-
-function op.count_waiting()
-  local count = 0
-  for _, user in ipairs(call('SMEMBERS', key('waiting'))) do count = count + call('ZCARD', key('queue', user)) end
-  return count
 end

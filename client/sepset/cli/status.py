@@ -1,0 +1,28 @@
+from typing import TYPE_CHECKING
+
+import click
+
+from sepset.cli.options import json_option, with_client
+from sepset.cli.records import print_records
+
+if TYPE_CHECKING:
+    from sepset import Client
+
+
+@click.command()
+@json_option
+@with_client
+def status(lab: "Client", as_json: bool) -> None:
+    """Show a server's workers, queue and limits."""
+    from sepset.export.json_values import to_json
+
+    server = lab.status()
+    if as_json:
+        click.echo(to_json(server))
+        return
+    click.echo(f"sepset {server.version}. You are {server.user}, and store {server.stored_bytes:,} bytes.")
+    click.echo(f"Tasks: {server.running_tasks:,} running, {server.waiting_tasks:,} waiting.\n")
+    print_records("Workers", server.workers, ("name", "slots", "busy"), as_json=False)
+    click.echo(
+        "Limits: " + "; ".join(f"{name} {value:,.0f}" for name, value in server.limits.items() if value)
+    )

@@ -1,0 +1,132 @@
+"""Users, names, sharing and deletion."""
+
+import json
+
+import pytest
+
+import sepset
+from tests.service.inputs import VOTES, chain, slow_job
+from tests.serving import wait_until
+
+
+def test_a_user_through_the_command(server, cli):
+    def admin(*arguments):
+        return cli("users", *arguments, env=server.env)
+
+    def user_of(token):
+        outcome = cli("status", "--json", "--token", token, env=server.env)
+        return json.loads(outcome.stdout)["user"] if outcome.exit_code == 0 else None
+
+    first = admin("add", "analyst").stdout.removesuffix("\n")
+    assert user_of(first) == "analyst"
+    assert admin("add", "analyst").exit_code == 8
+    assert admin("add", "Not a name").exit_code == 2
+    second = cli("users", "rotate", "--token", first, env=server.env).stdout.strip()
+    assert (user_of(first), user_of(second)) == (None, "analyst")
+    admin("revoke", "analyst")
+    assert user_of(second) is None
+    assert ["analyst", "no", "0"] in [line.split() for line in admin("list").stdout.splitlines()]
+    assert user_of(admin("rotate", "analyst").stdout.strip()) == "analyst"
+    assert admin("remove", "admin").exit_code == admin("revoke", "admin").exit_code == 9
+
+    stored = b"".join(path.read_bytes() for path in (server.data / "redis").rglob("*") if path.is_file())
+    assert b"analyst" in stored
+    for token in (first, second, server.token):
+        assert token.encode() not in stored
+        assert token not in server.log()
+
+
+def test_sharing_is_read_only_and_can_be_undone(new_user, tmp_path):
+    owner, reader, other = new_user(), new_user(), new_user()
+    votes = owner.upload(VOTES, name="votes")
+    job = owner.estimate(votes)
+    for record in (votes, job):
+        assert owner.share(record, reader.name) == (reader.name,)
+
+    assert reader.job(job.id).result().edges == job.result().edges
+    assert reader.describe(f"{owner.name}/votes").result().rows == 435
+    reader.download(votes.id, tmp_path / "copy")
+    assert (tmp_path / "copy").read_bytes() == VOTES.read_bytes()
+    assert [dataset.shared_with for dataset in reader.datasets()] == [()]
+    for change in (
+        lambda: reader.delete(votes),
+        lambda: reader.rename(votes, "taken"),
+        lambda: reader.share(votes, other.name),
+        reader.job(job.id).cancel,
+    ):
+        with pytest.raises(sepset.ForbiddenError):
+            change()
+
+    owner.share(votes, lab=True)
+    assert (
+        [dataset.id for dataset in other.datasets()]
+        == [dataset.id for dataset in reader.datasets()]
+        == [votes.id]
+    )
+    owner.share(votes, lab=True, revoke=True)
+    owner.share(votes, reader.name, revoke=True)
+    for user in (reader, other):
+        with pytest.raises(sepset.NotFoundError):
+            user.describe(votes)
+    with pytest.raises(sepset.NotFoundError, match="user"):
+        owner.share(votes, "nobody")
+
+
+def test_names_and_deletion(lab):
+    dataset = lab.upload(chain(seed=7), name="first wave")
+    job = lab.describe("first wave")
+    lab.rename(job, "look")
+    assert lab.job("look").result().rows == 500
+    with pytest.raises(sepset.ConflictError):
+        lab.upload(chain(seed=8), name="first wave")
+    with pytest.raises(sepset.InvalidInputError):
+        lab.rename(dataset, "a/b")
+    lab.delete(job)
+    lab.delete("first wave")
+    for gone in (lambda: lab.job("look"), lambda: lab.job(job.id), lambda: lab.dataset(dataset.id)):
+        with pytest.raises(sepset.NotFoundError):
+            gone()
+    assert lab.upload(chain(seed=7), name="first wave").id != dataset.id
+
+
+def test_deleting_frees_the_storage_and_the_blobs(server, new_user, cli):
+    user = new_user()
+    env = server.env | {"SEPSET_TOKEN": user.token}
+    dataset = cli("upload", VOTES, env=env).stdout.strip()
+    job = user.describe(dataset)
+    assert json.loads(cli("jobs", "watch", job.id, env=env).stdout.splitlines()[-1])["part"] == "Column"
+    assert json.loads(cli("jobs", "result", job.id, "--json", env=env).stdout)["rows"] == 435
+    assert "succeeded" in cli("jobs", "list", env=env).stdout
+    assert user.status().stored_bytes > VOTES.stat().st_size
+    cli("datasets", "delete", dataset, env=env)
+    cli("jobs", "delete", job.id, env=env)
+    assert user.status().stored_bytes == 0
+    wait_until(
+        lambda: (
+            not [
+                blob for blob in (server.data / "blobs").iterdir() if blob.stem.startswith((dataset, job.id))
+            ]
+        )
+    )
+
+
+def test_a_new_user_of_an_old_name_inherits_nothing(server, remote, new_user):
+    leaver, other = new_user(), new_user()
+    leaver.share(leaver.upload(chain()), other.name)
+    other.share(other.upload(VOTES), leaver.name)
+    with pytest.raises(sepset.ConflictError, match="owns data"):
+        remote.users.remove(leaver.name)
+    assert len(list(leaver.datasets())) == 2
+    remote.users.remove(leaver.name, delete_data=True)
+    with server.add_user(leaver.name) as successor:
+        assert list(successor.datasets()) == []
+    assert [(dataset.owner, dataset.shared_with) for dataset in other.datasets()] == [(other.name, ())]
+
+
+def test_revoking_a_token_ends_a_stream_before_its_result(remote, new_user):
+    user = new_user()
+    stream = slow_job(user, 1.5).stream()
+    next(stream)
+    remote.users.revoke(user.name)
+    with pytest.raises(sepset.AuthenticationError):
+        list(stream)
