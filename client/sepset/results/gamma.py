@@ -1,182 +1,173 @@
-"""Γ, the inverse of a generalized covariance matrix, as labelled blocks."""
+"""Γ, the inverse of a generalized covariance matrix: the result of `gamma`, and part of an estimate."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice, product
-from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
-from sepset.errors import InvalidInputError
-from sepset.v1.blocks_pb2 import BlockMatrixPart
+from sepset.results.blocks import BlockMatrix, Floats, GammaBlock, Names, unpack_blocks, unpack_sets
+from sepset.results.columns import Column, unpack_columns
+from sepset.results.result import Listing, Result
+from sepset.v1.blocks_pb2 import BlockMatrixPart, GammaEstimate
+from sepset.v1.gamma_pb2 import GammaPart, GammaSpec
 
 if TYPE_CHECKING:
-    from scipy.sparse import csr_array
+    import pyarrow as pa
 
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+    from sepset.job import Job
+
+__all__ = ["CliquePotential", "Contradiction", "Gamma", "GammaBlock", "unpack_blocks"]
+
+_FIELDS = (
+    "estimate statistics smoothing shrinkage cliques fill_edges deviance degrees_of_freedom p_value "
+    "test_method contradictions means potentials log_constant columns rows notes labels blocks"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Contradiction:
+    """A pair that the graph leaves unjoined. `p_value` is adjusted for the number of such pairs."""
+
+    a: str
+    b: str
+    statistic: float
+    degrees_of_freedom: float
+    p_value: float
 
 
 @dataclass(frozen=True, eq=False, slots=True)
-class GammaBlock:
-    """Γ(a, b) for two sets of variables. A label such as "x=1,y=2" names each row and column."""
+class CliquePotential:
+    """The factor exp(−zᵀ `matrix` z / 2) of a Gaussian density, z being `clique` less its means."""
 
-    a: tuple[str, ...]
-    b: tuple[str, ...]
-    row_labels: tuple[str, ...]
-    column_labels: tuple[str, ...]
-    values: Floats
+    clique: Names
+    matrix: Floats
 
 
-class _Statistics:
-    """The variables and sets that Γ is over, which come before its blocks."""
+class Gamma(BlockMatrix, Result):
+    """A symmetric matrix over the statistics of `sets`, the single variables first.
 
-    def __init__(self) -> None:
-        self.variables: dict[str, tuple[str, ...]] = {}
-        self.sets: list[tuple[str, ...]] = []
-        self._labels: dict[int, tuple[str, ...]] = {}
+    `estimate` is exact, constrained, unconstrained, covariance selection or penalised. `smoothing` is the
+    share of the uniform distribution mixed into the samples, and `shrinkage` the share by which
+    correlations were shrunk toward zero.
 
-    def read(self, part: BlockMatrixPart) -> None:
-        for variable in part.variables.variables:
-            states = tuple(f"{variable.name}={state}" for state in variable.states)
-            self.variables[variable.name] = (variable.name,) if variable.numeric else states
-        if part.HasField("sets"):
-            members = map(list(self.variables).__getitem__, part.sets.members)
-            self.sets += [tuple(islice(members, length)) for length in part.sets.lengths]
+    `deviance`, `degrees_of_freedom`, `p_value` and `contradictions` test the graph as it was given, not its
+    triangulation. `test_method` is deviance, permutation or pairs. What was not found is None.
+    """
 
-    def labels(self, index: int) -> tuple[str, ...]:
-        if index not in self._labels:
-            states = product(*map(self.variables.__getitem__, self.sets[index]))
-            self._labels[index] = tuple(map(",".join, states))
-        return self._labels[index]
+    def __init__(self, parts: Iterable[BlockMatrixPart], details: Iterable[GammaPart] = ()) -> None:
+        super().__init__(parts)
+        self._details = list(details)
+        origin = self._parts[0].origin if self._parts else BlockMatrixPart.Origin()
+        self.estimate = _words(GammaEstimate.Name(origin.estimate), "GAMMA_ESTIMATE_")
+        self.smoothing, self.shrinkage = origin.smoothing, origin.shrinkage
 
-    def block(self, row: int, column: int, values: Floats, start: int) -> GammaBlock:
-        rows, columns = self.labels(row), self.labels(column)
-        block = values[start : start + len(rows) * len(columns)].reshape(len(rows), len(columns))
-        return GammaBlock(self.sets[row], self.sets[column], rows, columns, block)
+        summary = self._details[0].summary if self._details else GammaPart.Summary()
+        self.statistics = _words(GammaSpec.Statistics.Name(summary.statistics), "STATISTICS_") or "vertices"
+        self.rows, self.notes = summary.rows, tuple(summary.notes)
+        self.log_constant = _optional(summary, "log_constant")
+        self.deviance = _optional(summary.test, "deviance")
+        self.degrees_of_freedom = _whole(_optional(summary.test, "degrees_of_freedom"))
+        self.p_value = _optional(summary.test, "p_value")
+        self.test_method = summary.test.method or None
+        self.contradictions = [
+            Contradiction(pair.a, pair.b, pair.statistic, pair.degrees_of_freedom, pair.p_value)
+            for pair in summary.test.contradictions
+        ]
 
+    @classmethod
+    def assemble(cls, parts: Iterator[GammaPart], job: "Job[Any]") -> Self:
+        received = list(parts)
+        details = [part for part in received if not part.HasField("gamma")]
+        return cls((part.gamma for part in received[len(details) :]), details)
 
-def unpack_blocks(parts: Iterable[BlockMatrixPart]) -> Iterator[GammaBlock]:
-    statistics, parts = _Statistics(), iter(parts)
-    for part in parts:
-        statistics.read(part)
-        pairs = list(zip(part.blocks.rows, part.blocks.columns, strict=True))
-        sizes = [len(statistics.labels(row)) * len(statistics.labels(column)) for row, column in pairs]
-        pieces, needed = [np.array(part.blocks.values, np.float64)], sum(sizes) - len(part.blocks.values)
-        while needed > 0:
-            pieces.append(np.array(next(parts).blocks.values, np.float64))
-            needed -= len(pieces[-1])
-        values, start = np.concatenate(pieces), 0
-        for (row, column), size in zip(pairs, sizes, strict=True):
-            yield statistics.block(row, column, values, start)
-            start += size
-
-
-class Gamma:
-    """A symmetric matrix over the statistics of `sets`, the single variables first."""
-
-    def __init__(self, parts: Iterable[BlockMatrixPart]) -> None:
-        self._parts = list(parts)
-
-    @property
-    def sets(self) -> list[tuple[str, ...]]:
-        return self._statistics.sets
+    @classmethod
+    def unpack(cls, parts: Iterator[GammaPart]) -> Iterator[GammaBlock]:
+        return unpack_blocks(part.gamma for part in parts)
 
     @cached_property
-    def labels(self) -> list[str]:
-        """One for each row and column of the whole matrix."""
-        return [label for index in range(len(self.sets)) for label in self._statistics.labels(index)]
+    def columns(self) -> dict[str, Column]:
+        return {column.name: column for part in self._details for column in unpack_columns(part.columns)}
 
     @cached_property
-    def blocks(self) -> list[GammaBlock]:
-        """The blocks on and above the diagonal, but for those that are zero by construction."""
-        return list(unpack_blocks(self._parts))
+    def cliques(self) -> list[Names]:
+        """Of the triangulation; for a Gaussian, of the graph itself. Empty if neither was needed."""
+        return self._named(part.cliques for part in self._details)
 
-    def block(self, a: Sequence[str], b: Sequence[str]) -> Floats:
-        """Γ(a, b). Rows run over the non-reference states of `a` as given, its last variable fastest."""
-        a, b = ((names,) if isinstance(names, str) else tuple(map(str, names)) for names in (a, b))
-        row, column = self._set_index(a), self._set_index(b)
-        start = self._starts.get((min(row, column), max(row, column)))
-        if start is None:
-            return np.zeros((self._sizes[row], self._sizes[column]))
-        values = self._statistics.block(min(row, column), max(row, column), self._columns[2], start).values
-        block = values if row <= column else values.T
-        return block[np.ix_(self._order(a, row), self._order(b, column))]
+    @cached_property
+    def fill_edges(self) -> list[Names]:
+        """The pairs that the triangulation added to the graph."""
+        return self._named(part.fill_edges for part in self._details)
 
-    def to_sparse(self) -> "csr_array[np.float64, tuple[int, int]]":
-        """The whole matrix, in the order of `labels`. Needs SciPy."""
-        from scipy.sparse import csr_array
-
+    @cached_property
+    def partial_correlations(self) -> dict[tuple[str, str], float]:
+        """For each pair of continuous variables whose entry is not zero by construction."""
         rows, columns, values = self.entries()
-        size = int(self._sizes.sum())
-        return csr_array((values, (rows, columns)), shape=(size, size))
+        labels, diagonal = self.labels, rows == columns
+        scales = np.zeros(self.size)
+        scales[rows[diagonal]] = np.sqrt(values[diagonal])
+        numeric = np.isin(labels, self.variables)
+        kept = (rows < columns) & numeric[rows] & numeric[columns]
+        rows, columns = rows[kept], columns[kept]
+        correlations = (-values[kept] / scales[rows] / scales[columns]).tolist()
+        return {(labels[a], labels[b]): r for a, b, r in zip(rows, columns, correlations, strict=True)}
 
-    def entries(self) -> tuple[Ints, Ints, Floats]:
-        """The row, column and value of each entry of the stored blocks and of their mirror images."""
-        row_sets, column_sets, values = self._columns
-        first = np.cumsum(self._sizes) - self._sizes
-        block = np.repeat(np.arange(len(row_sets)), np.diff(self._offsets))
-        down, across = np.divmod(
-            np.arange(len(values)) - self._offsets[block], self._sizes[column_sets][block]
-        )
-        rows, columns = first[row_sets][block] + down, first[column_sets][block] + across
-        mirrored = (row_sets != column_sets)[block]
-        return np.r_[rows, columns[mirrored]], np.r_[columns, rows[mirrored]], np.r_[values, values[mirrored]]
+    @cached_property
+    def means(self) -> dict[str, float]:
+        """Of a Gaussian."""
+        means = [mean for part in self._details for mean in part.factorization.means]
+        return dict(zip(self.labels, means, strict=True)) if means else {}
+
+    @cached_property
+    def potentials(self) -> list[CliquePotential]:
+        """Of a Gaussian, whose density is their product times exp(`log_constant`)."""
+        if self.log_constant is None or not self.cliques:
+            return []
+        values = np.concatenate([np.array(part.factorization.potentials) for part in self._details])
+        pieces = np.split(values, np.cumsum([len(clique) ** 2 for clique in self.cliques])[:-1])
+        return [
+            CliquePotential(clique, piece.reshape(len(clique), -1))
+            for clique, piece in zip(self.cliques, pieces, strict=True)
+        ]
 
     def fields(self) -> dict[str, Any]:
-        return {"labels": self.labels, "blocks": self.blocks}
+        correlations = [{"a": a, "b": b, "value": r} for (a, b), r in self.partial_correlations.items()]
+        fields = {name: getattr(self, name) for name in _FIELDS.split()}
+        return {**fields, "partial_correlations": correlations}
+
+    def summary(self) -> list[str | Listing]:
+        from sepset.results.gamma_summary import summarise
+
+        return summarise(self)
+
+    def to_arrow(self) -> "pa.Table":
+        """The entries of the stored blocks and their mirror images, row by row."""
+        import pyarrow as pa
+
+        rows, columns, values = self.entries()
+        order = np.argsort(rows * self.size + columns)
+        labels = pa.array(self.labels, pa.large_string())
+        return pa.table(
+            {"row": labels.take(rows[order]), "column": labels.take(columns[order]), "value": values[order]}
+        )
 
     def __repr__(self) -> str:
-        return f"<Gamma: {self._sizes.sum():,} statistics, {len(self._columns[0]):,} blocks>"
+        return f"<Gamma: {self.size:,} statistics, {self.block_count:,} blocks>"
 
-    @cached_property
-    def _statistics(self) -> _Statistics:
-        statistics = _Statistics()
-        for part in self._parts:
-            statistics.read(part)
-        return statistics
+    def _named(self, batches: Iterable[BlockMatrixPart.Sets]) -> list[Names]:
+        names = self.variables
+        return [members for batch in batches for members in unpack_sets(batch, names)]
 
-    @cached_property
-    def _sizes(self) -> Ints:
-        variables = self._statistics.variables
-        return np.array([prod(len(variables[name]) for name in names) for names in self.sets], np.int64)
 
-    @cached_property
-    def _columns(self) -> tuple[Ints, Ints, Floats]:
-        batches = [part.blocks for part in self._parts]
-        return (
-            np.concatenate([np.array(batch.rows, np.int64) for batch in batches]),
-            np.concatenate([np.array(batch.columns, np.int64) for batch in batches]),
-            np.concatenate([np.array(batch.values, np.float64) for batch in batches]),
-        )
+def _words(enum_name: str, prefix: str) -> str | None:
+    words = enum_name.removeprefix(prefix).lower().replace("_", " ")
+    return None if words == "unspecified" else words
 
-    @cached_property
-    def _offsets(self) -> Ints:
-        rows, columns, _ = self._columns
-        return np.concatenate([[0], np.cumsum(self._sizes[rows] * self._sizes[columns])])
 
-    @cached_property
-    def _starts(self) -> dict[tuple[int, int], int]:
-        rows, columns, _ = self._columns
-        return dict(
-            zip(zip(rows.tolist(), columns.tolist(), strict=True), self._offsets.tolist(), strict=False)
-        )
+def _optional(message: Any, field: str) -> float | None:
+    return getattr(message, field) if message.HasField(field) else None
 
-    @cached_property
-    def _indices(self) -> dict[tuple[str, ...], int]:
-        return {tuple(sorted(names)): index for index, names in enumerate(self.sets)}
 
-    def _set_index(self, names: tuple[str, ...]) -> int:
-        index = self._indices.get(tuple(sorted(names)))
-        if index is None:
-            raise InvalidInputError(f"Γ has no statistics for {names}. Its `sets` lists those that it has.")
-        return index
-
-    def _order(self, names: tuple[str, ...], index: int) -> Ints:
-        """Where each statistic of `names`, in the order given, stands among those of the stored set."""
-        stored = self.sets[index]
-        shape = [len(self._statistics.variables[name]) for name in stored]
-        return np.arange(prod(shape)).reshape(shape).transpose([stored.index(name) for name in names]).ravel()
+def _whole(count: float | None) -> float | None:
+    return int(count) if count is not None and count < 2**53 else count

@@ -24,21 +24,25 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sepset/v1/blocks.proto\x12\tsepset.v1\"\x9d\x03\n\x0f\x42lockMatrixPart\x12\x39\n\tvariables\x18\x01 \x01(\x0b\x32$.sepset.v1.BlockMatrixPart.VariablesH\x00\x12/\n\x04sets\x18\x02 \x01(\x0b\x32\x1f.sepset.v1.BlockMatrixPart.SetsH\x00\x12\x33\n\x06\x62locks\x18\x03 \x01(\x0b\x32!.sepset.v1.BlockMatrixPart.BlocksH\x00\x1a\x39\n\x08Variable\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06states\x18\x02 \x03(\t\x12\x0f\n\x07numeric\x18\x03 \x01(\x08\x1a\x43\n\tVariables\x12\x36\n\tvariables\x18\x01 \x03(\x0b\x32#.sepset.v1.BlockMatrixPart.Variable\x1a(\n\x04Sets\x12\x0f\n\x07lengths\x18\x01 \x03(\r\x12\x0f\n\x07members\x18\x02 \x03(\r\x1a\x37\n\x06\x42locks\x12\x0c\n\x04rows\x18\x01 \x03(\r\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\r\x12\x0e\n\x06values\x18\x03 \x03(\x01\x42\x06\n\x04partb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sepset/v1/blocks.proto\x12\tsepset.v1\"\xae\x04\n\x0f\x42lockMatrixPart\x12\x39\n\tvariables\x18\x01 \x01(\x0b\x32$.sepset.v1.BlockMatrixPart.VariablesH\x00\x12/\n\x04sets\x18\x02 \x01(\x0b\x32\x1f.sepset.v1.BlockMatrixPart.SetsH\x00\x12\x33\n\x06\x62locks\x18\x03 \x01(\x0b\x32!.sepset.v1.BlockMatrixPart.BlocksH\x00\x12\x33\n\x06origin\x18\x04 \x01(\x0b\x32!.sepset.v1.BlockMatrixPart.OriginH\x00\x1aZ\n\x06Origin\x12*\n\x08\x65stimate\x18\x01 \x01(\x0e\x32\x18.sepset.v1.GammaEstimate\x12\x11\n\tsmoothing\x18\x02 \x01(\x01\x12\x11\n\tshrinkage\x18\x03 \x01(\x01\x1a\x39\n\x08Variable\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06states\x18\x02 \x03(\t\x12\x0f\n\x07numeric\x18\x03 \x01(\x08\x1a\x43\n\tVariables\x12\x36\n\tvariables\x18\x01 \x03(\x0b\x32#.sepset.v1.BlockMatrixPart.Variable\x1a(\n\x04Sets\x12\x0f\n\x07lengths\x18\x01 \x03(\r\x12\x0f\n\x07members\x18\x02 \x03(\r\x1a\x37\n\x06\x42locks\x12\x0c\n\x04rows\x18\x01 \x03(\r\x12\x0f\n\x07\x63olumns\x18\x02 \x03(\r\x12\x0e\n\x06values\x18\x03 \x03(\x01\x42\x06\n\x04part*\xd2\x01\n\rGammaEstimate\x12\x1e\n\x1aGAMMA_ESTIMATE_UNSPECIFIED\x10\x00\x12\x18\n\x14GAMMA_ESTIMATE_EXACT\x10\x01\x12\x1e\n\x1aGAMMA_ESTIMATE_CONSTRAINED\x10\x02\x12 \n\x1cGAMMA_ESTIMATE_UNCONSTRAINED\x10\x03\x12\'\n#GAMMA_ESTIMATE_COVARIANCE_SELECTION\x10\x04\x12\x1c\n\x18GAMMA_ESTIMATE_PENALISED\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sepset.v1.blocks_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_GAMMAESTIMATE']._serialized_start=599
+  _globals['_GAMMAESTIMATE']._serialized_end=809
   _globals['_BLOCKMATRIXPART']._serialized_start=38
-  _globals['_BLOCKMATRIXPART']._serialized_end=451
-  _globals['_BLOCKMATRIXPART_VARIABLE']._serialized_start=218
-  _globals['_BLOCKMATRIXPART_VARIABLE']._serialized_end=275
-  _globals['_BLOCKMATRIXPART_VARIABLES']._serialized_start=277
-  _globals['_BLOCKMATRIXPART_VARIABLES']._serialized_end=344
-  _globals['_BLOCKMATRIXPART_SETS']._serialized_start=346
-  _globals['_BLOCKMATRIXPART_SETS']._serialized_end=386
-  _globals['_BLOCKMATRIXPART_BLOCKS']._serialized_start=388
-  _globals['_BLOCKMATRIXPART_BLOCKS']._serialized_end=443
+  _globals['_BLOCKMATRIXPART']._serialized_end=596
+  _globals['_BLOCKMATRIXPART_ORIGIN']._serialized_start=271
+  _globals['_BLOCKMATRIXPART_ORIGIN']._serialized_end=361
+  _globals['_BLOCKMATRIXPART_VARIABLE']._serialized_start=363
+  _globals['_BLOCKMATRIXPART_VARIABLE']._serialized_end=420
+  _globals['_BLOCKMATRIXPART_VARIABLES']._serialized_start=422
+  _globals['_BLOCKMATRIXPART_VARIABLES']._serialized_end=489
+  _globals['_BLOCKMATRIXPART_SETS']._serialized_start=491
+  _globals['_BLOCKMATRIXPART_SETS']._serialized_end=531
+  _globals['_BLOCKMATRIXPART_BLOCKS']._serialized_start=533
+  _globals['_BLOCKMATRIXPART_BLOCKS']._serialized_end=588
 # @@protoc_insertion_point(module_scope)

@@ -7,16 +7,82 @@ import builtins
 import collections.abc
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
+import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
+import sys
 import typing
+
+if sys.version_info >= (3, 10):
+    import typing as typing_extensions
+else:
+    import typing_extensions
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
+class _GammaEstimate:
+    ValueType = typing.NewType("ValueType", builtins.int)
+    V: typing_extensions.TypeAlias = ValueType
+
+class _GammaEstimateEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_GammaEstimate.ValueType], builtins.type):
+    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+    GAMMA_ESTIMATE_UNSPECIFIED: _GammaEstimate.ValueType  # 0
+    GAMMA_ESTIMATE_EXACT: _GammaEstimate.ValueType  # 1
+    """From a model's own parameters."""
+    GAMMA_ESTIMATE_CONSTRAINED: _GammaEstimate.ValueType  # 2
+    """Of the maximum-likelihood fit on a triangulation. Its zeros are there by construction."""
+    GAMMA_ESTIMATE_UNCONSTRAINED: _GammaEstimate.ValueType  # 3
+    """The inverse of the sample covariance of the statistics."""
+    GAMMA_ESTIMATE_COVARIANCE_SELECTION: _GammaEstimate.ValueType  # 4
+    """Over the vertices: zero off the graph, with an inverse that equals the sample covariance on it. For
+    continuous columns this is the Gaussian maximum-likelihood precision.
+    """
+    GAMMA_ESTIMATE_PENALISED: _GammaEstimate.ValueType  # 5
+    """The precision matrix that a lasso found."""
+
+class GammaEstimate(_GammaEstimate, metaclass=_GammaEstimateEnumTypeWrapper):
+    """The ways of arriving at Γ."""
+
+GAMMA_ESTIMATE_UNSPECIFIED: GammaEstimate.ValueType  # 0
+GAMMA_ESTIMATE_EXACT: GammaEstimate.ValueType  # 1
+"""From a model's own parameters."""
+GAMMA_ESTIMATE_CONSTRAINED: GammaEstimate.ValueType  # 2
+"""Of the maximum-likelihood fit on a triangulation. Its zeros are there by construction."""
+GAMMA_ESTIMATE_UNCONSTRAINED: GammaEstimate.ValueType  # 3
+"""The inverse of the sample covariance of the statistics."""
+GAMMA_ESTIMATE_COVARIANCE_SELECTION: GammaEstimate.ValueType  # 4
+"""Over the vertices: zero off the graph, with an inverse that equals the sample covariance on it. For
+continuous columns this is the Gaussian maximum-likelihood precision.
+"""
+GAMMA_ESTIMATE_PENALISED: GammaEstimate.ValueType  # 5
+"""The precision matrix that a lasso found."""
+global___GammaEstimate = GammaEstimate
+
 @typing.final
 class BlockMatrixPart(google.protobuf.message.Message):
-    """A piece of Γ, the inverse of a generalized covariance matrix. Variables come first, then sets, then blocks."""
+    """A piece of Γ, the inverse of a generalized covariance matrix. In order: its origin, variables, sets, blocks."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class Origin(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        ESTIMATE_FIELD_NUMBER: builtins.int
+        SMOOTHING_FIELD_NUMBER: builtins.int
+        SHRINKAGE_FIELD_NUMBER: builtins.int
+        estimate: global___GammaEstimate.ValueType
+        smoothing: builtins.float
+        """The share of the uniform distribution that was mixed into the samples' own."""
+        shrinkage: builtins.float
+        """The share by which correlations were shrunk toward zero."""
+        def __init__(
+            self,
+            *,
+            estimate: global___GammaEstimate.ValueType = ...,
+            smoothing: builtins.float = ...,
+            shrinkage: builtins.float = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["estimate", b"estimate", "shrinkage", b"shrinkage", "smoothing", b"smoothing"]) -> None: ...
 
     @typing.final
     class Variable(google.protobuf.message.Message):
@@ -110,21 +176,25 @@ class BlockMatrixPart(google.protobuf.message.Message):
     VARIABLES_FIELD_NUMBER: builtins.int
     SETS_FIELD_NUMBER: builtins.int
     BLOCKS_FIELD_NUMBER: builtins.int
+    ORIGIN_FIELD_NUMBER: builtins.int
     @property
     def variables(self) -> global___BlockMatrixPart.Variables: ...
     @property
     def sets(self) -> global___BlockMatrixPart.Sets: ...
     @property
     def blocks(self) -> global___BlockMatrixPart.Blocks: ...
+    @property
+    def origin(self) -> global___BlockMatrixPart.Origin: ...
     def __init__(
         self,
         *,
         variables: global___BlockMatrixPart.Variables | None = ...,
         sets: global___BlockMatrixPart.Sets | None = ...,
         blocks: global___BlockMatrixPart.Blocks | None = ...,
+        origin: global___BlockMatrixPart.Origin | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["blocks", b"blocks", "part", b"part", "sets", b"sets", "variables", b"variables"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["blocks", b"blocks", "part", b"part", "sets", b"sets", "variables", b"variables"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["part", b"part"]) -> typing.Literal["variables", "sets", "blocks"] | None: ...
+    def HasField(self, field_name: typing.Literal["blocks", b"blocks", "origin", b"origin", "part", b"part", "sets", b"sets", "variables", b"variables"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["blocks", b"blocks", "origin", b"origin", "part", b"part", "sets", b"sets", "variables", b"variables"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["part", b"part"]) -> typing.Literal["variables", "sets", "blocks", "origin"] | None: ...
 
 global___BlockMatrixPart = BlockMatrixPart

@@ -22,17 +22,32 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from sepset.v1 import blocks_pb2 as sepset_dot_v1_dot_blocks__pb2
+from sepset.v1 import graphs_pb2 as sepset_dot_v1_dot_graphs__pb2
+from sepset.v1 import tables_pb2 as sepset_dot_v1_dot_tables__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sepset/v1/gamma.proto\x12\tsepset.v1\"\x0b\n\tGammaSpec\"\x0b\n\tGammaPartb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sepset/v1/gamma.proto\x12\tsepset.v1\x1a\x16sepset/v1/blocks.proto\x1a\x16sepset/v1/graphs.proto\x1a\x16sepset/v1/tables.proto\"\xb7\x04\n\tGammaSpec\x12!\n\x04\x64\x61ta\x18\x01 \x01(\x0b\x32\x13.sepset.v1.TableRef\x12\"\n\x05graph\x18\x02 \x01(\x0b\x32\x13.sepset.v1.GraphRef\x12\x33\n\nstatistics\x18\x03 \x01(\x0e\x32\x1f.sepset.v1.GammaSpec.Statistics\x12\x0c\n\x04node\x18\x04 \x01(\t\x12&\n\x04sets\x18\x05 \x03(\x0b\x32\x18.sepset.v1.GammaSpec.Set\x12*\n\x08\x65stimate\x18\x06 \x01(\x0e\x32\x18.sepset.v1.GammaEstimate\x12\r\n\x05order\x18\x07 \x03(\t\x12%\n\x06\x63hords\x18\x08 \x03(\x0b\x32\x15.sepset.v1.Graph.Edge\x12\x18\n\x0bsample_size\x18\t \x01(\x01H\x00\x88\x01\x01\x12\x11\n\x04test\x18\n \x01(\x08H\x01\x88\x01\x01\x12\x0c\n\x04seed\x18\x0b \x01(\x04\x1a\x16\n\x03Set\x12\x0f\n\x07members\x18\x01 \x03(\t\"\xa9\x01\n\nStatistics\x12\x1a\n\x16STATISTICS_UNSPECIFIED\x10\x00\x12\x16\n\x12STATISTICS_CLIQUES\x10\x01\x12\x19\n\x15STATISTICS_SEPARATORS\x10\x02\x12\x17\n\x13STATISTICS_VERTICES\x10\x03\x12\x1c\n\x18STATISTICS_NEIGHBOURHOOD\x10\x04\x12\x15\n\x11STATISTICS_LISTED\x10\x05\x42\x0e\n\x0c_sample_sizeB\x07\n\x05_test\"\xe5\x06\n\tGammaPart\x12/\n\x07summary\x18\x01 \x01(\x0b\x32\x1c.sepset.v1.GammaPart.SummaryH\x00\x12)\n\x07\x63olumns\x18\x02 \x01(\x0b\x32\x16.sepset.v1.ColumnBatchH\x00\x12\x32\n\x07\x63liques\x18\x03 \x01(\x0b\x32\x1f.sepset.v1.BlockMatrixPart.SetsH\x00\x12\x35\n\nfill_edges\x18\x04 \x01(\x0b\x32\x1f.sepset.v1.BlockMatrixPart.SetsH\x00\x12;\n\rfactorization\x18\x05 \x01(\x0b\x32\".sepset.v1.GammaPart.FactorizationH\x00\x12+\n\x05gamma\x18\x06 \x01(\x0b\x32\x1a.sepset.v1.BlockMatrixPartH\x00\x1a\x65\n\rContradiction\x12\t\n\x01\x61\x18\x01 \x01(\t\x12\t\n\x01\x62\x18\x02 \x01(\t\x12\x11\n\tstatistic\x18\x03 \x01(\x01\x12\x1a\n\x12\x64\x65grees_of_freedom\x18\x04 \x01(\x01\x12\x0f\n\x07p_value\x18\x05 \x01(\x01\x1a\xd0\x01\n\x04Test\x12\x15\n\x08\x64\x65viance\x18\x01 \x01(\x01H\x00\x88\x01\x01\x12\x1f\n\x12\x64\x65grees_of_freedom\x18\x02 \x01(\x01H\x01\x88\x01\x01\x12\x14\n\x07p_value\x18\x03 \x01(\x01H\x02\x88\x01\x01\x12\x0e\n\x06method\x18\x04 \x01(\t\x12:\n\x0e\x63ontradictions\x18\x05 \x03(\x0b\x32\".sepset.v1.GammaPart.ContradictionB\x0b\n\t_devianceB\x15\n\x13_degrees_of_freedomB\n\n\x08_p_value\x1a\xb0\x01\n\x07Summary\x12\x33\n\nstatistics\x18\x01 \x01(\x0e\x32\x1f.sepset.v1.GammaSpec.Statistics\x12\x0c\n\x04rows\x18\x02 \x01(\x04\x12\r\n\x05notes\x18\x03 \x03(\t\x12\'\n\x04test\x18\x04 \x01(\x0b\x32\x19.sepset.v1.GammaPart.Test\x12\x19\n\x0clog_constant\x18\x05 \x01(\x01H\x00\x88\x01\x01\x42\x0f\n\r_log_constant\x1a\x32\n\rFactorization\x12\r\n\x05means\x18\x01 \x03(\x01\x12\x12\n\npotentials\x18\x02 \x03(\x01\x42\x06\n\x04partb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sepset.v1.gamma_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_GAMMASPEC']._serialized_start=36
-  _globals['_GAMMASPEC']._serialized_end=47
-  _globals['_GAMMAPART']._serialized_start=49
-  _globals['_GAMMAPART']._serialized_end=60
+  _globals['_GAMMASPEC']._serialized_start=109
+  _globals['_GAMMASPEC']._serialized_end=676
+  _globals['_GAMMASPEC_SET']._serialized_start=457
+  _globals['_GAMMASPEC_SET']._serialized_end=479
+  _globals['_GAMMASPEC_STATISTICS']._serialized_start=482
+  _globals['_GAMMASPEC_STATISTICS']._serialized_end=651
+  _globals['_GAMMAPART']._serialized_start=679
+  _globals['_GAMMAPART']._serialized_end=1548
+  _globals['_GAMMAPART_CONTRADICTION']._serialized_start=997
+  _globals['_GAMMAPART_CONTRADICTION']._serialized_end=1098
+  _globals['_GAMMAPART_TEST']._serialized_start=1101
+  _globals['_GAMMAPART_TEST']._serialized_end=1309
+  _globals['_GAMMAPART_SUMMARY']._serialized_start=1312
+  _globals['_GAMMAPART_SUMMARY']._serialized_end=1488
+  _globals['_GAMMAPART_FACTORIZATION']._serialized_start=1490
+  _globals['_GAMMAPART_FACTORIZATION']._serialized_end=1540
 # @@protoc_insertion_point(module_scope)

@@ -3,28 +3,319 @@
 isort:skip_file
 """
 
+import builtins
+import collections.abc
 import google.protobuf.descriptor
+import google.protobuf.internal.containers
+import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
+import sepset.v1.blocks_pb2
+import sepset.v1.graphs_pb2
+import sepset.v1.tables_pb2
+import sys
 import typing
+
+if sys.version_info >= (3, 10):
+    import typing as typing_extensions
+else:
+    import typing_extensions
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
 class GammaSpec(google.protobuf.message.Message):
+    """Γ, the inverse covariance of chosen statistics: estimated from a table, or exact from a model."""
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    class _Statistics:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _StatisticsEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[GammaSpec._Statistics.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        STATISTICS_UNSPECIFIED: GammaSpec._Statistics.ValueType  # 0
+        """The same as STATISTICS_CLIQUES."""
+        STATISTICS_CLIQUES: GammaSpec._Statistics.ValueType  # 1
+        """Every subset of every maximal clique of the triangulation."""
+        STATISTICS_SEPARATORS: GammaSpec._Statistics.ValueType  # 2
+        """Every subset of every separator of the triangulation."""
+        STATISTICS_VERTICES: GammaSpec._Statistics.ValueType  # 3
+        STATISTICS_NEIGHBOURHOOD: GammaSpec._Statistics.ValueType  # 4
+        """Every subset of the neighbours of `node`."""
+        STATISTICS_LISTED: GammaSpec._Statistics.ValueType  # 5
+        """Those in `sets`."""
+
+    class Statistics(_Statistics, metaclass=_StatisticsEnumTypeWrapper):
+        """The sets of variables whose statistics Γ is over. The single variables are always among them, and
+        continuous variables have no others.
+        """
+
+    STATISTICS_UNSPECIFIED: GammaSpec.Statistics.ValueType  # 0
+    """The same as STATISTICS_CLIQUES."""
+    STATISTICS_CLIQUES: GammaSpec.Statistics.ValueType  # 1
+    """Every subset of every maximal clique of the triangulation."""
+    STATISTICS_SEPARATORS: GammaSpec.Statistics.ValueType  # 2
+    """Every subset of every separator of the triangulation."""
+    STATISTICS_VERTICES: GammaSpec.Statistics.ValueType  # 3
+    STATISTICS_NEIGHBOURHOOD: GammaSpec.Statistics.ValueType  # 4
+    """Every subset of the neighbours of `node`."""
+    STATISTICS_LISTED: GammaSpec.Statistics.ValueType  # 5
+    """Those in `sets`."""
+
+    @typing.final
+    class Set(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        MEMBERS_FIELD_NUMBER: builtins.int
+        @property
+        def members(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+        def __init__(
+            self,
+            *,
+            members: collections.abc.Iterable[builtins.str] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["members", b"members"]) -> None: ...
+
+    DATA_FIELD_NUMBER: builtins.int
+    GRAPH_FIELD_NUMBER: builtins.int
+    STATISTICS_FIELD_NUMBER: builtins.int
+    NODE_FIELD_NUMBER: builtins.int
+    SETS_FIELD_NUMBER: builtins.int
+    ESTIMATE_FIELD_NUMBER: builtins.int
+    ORDER_FIELD_NUMBER: builtins.int
+    CHORDS_FIELD_NUMBER: builtins.int
+    SAMPLE_SIZE_FIELD_NUMBER: builtins.int
+    TEST_FIELD_NUMBER: builtins.int
+    SEED_FIELD_NUMBER: builtins.int
+    statistics: global___GammaSpec.Statistics.ValueType
+    node: builtins.str
+    estimate: sepset.v1.blocks_pb2.GammaEstimate.ValueType
+    """For a table: constrained, unconstrained or covariance selection. If unset it is constrained, but
+    covariance selection over the vertices of a graph that was estimated or is too wide.
+    """
+    sample_size: builtins.float
+    """If set, the table is a covariance or correlation matrix of this many samples."""
+    test: builtins.bool
+    """Whether to test the graph against the table. If unset, a graph that was given is tested where that
+    is quick, and always with the unconstrained estimate.
+    """
+    seed: builtins.int
+    """Of the test's permutations."""
+    @property
+    def data(self) -> sepset.v1.tables_pb2.TableRef:
+        """A table, or a model. Only `dataset_id` may be set for a model."""
+
+    @property
+    def graph(self) -> sepset.v1.graphs_pb2.GraphRef:
+        """If unset, a table's graph is estimated by the default search. Columns that it does not name have no
+        edges, and a directed graph is moralised. For a model, it must hold all the model's own edges.
+        """
+
+    @property
+    def sets(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___GammaSpec.Set]: ...
+    @property
+    def order(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """An elimination order for the triangulation, naming every variable once."""
+
+    @property
+    def chords(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[sepset.v1.graphs_pb2.Graph.Edge]:
+        """Edges to add before triangulating."""
 
     def __init__(
         self,
+        *,
+        data: sepset.v1.tables_pb2.TableRef | None = ...,
+        graph: sepset.v1.graphs_pb2.GraphRef | None = ...,
+        statistics: global___GammaSpec.Statistics.ValueType = ...,
+        node: builtins.str = ...,
+        sets: collections.abc.Iterable[global___GammaSpec.Set] | None = ...,
+        estimate: sepset.v1.blocks_pb2.GammaEstimate.ValueType = ...,
+        order: collections.abc.Iterable[builtins.str] | None = ...,
+        chords: collections.abc.Iterable[sepset.v1.graphs_pb2.Graph.Edge] | None = ...,
+        sample_size: builtins.float | None = ...,
+        test: builtins.bool | None = ...,
+        seed: builtins.int = ...,
     ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_sample_size", b"_sample_size", "_test", b"_test", "data", b"data", "graph", b"graph", "sample_size", b"sample_size", "test", b"test"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_sample_size", b"_sample_size", "_test", b"_test", "chords", b"chords", "data", b"data", "estimate", b"estimate", "graph", b"graph", "node", b"node", "order", b"order", "sample_size", b"sample_size", "seed", b"seed", "sets", b"sets", "statistics", b"statistics", "test", b"test"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_sample_size", b"_sample_size"]) -> typing.Literal["sample_size"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_test", b"_test"]) -> typing.Literal["test"] | None: ...
 
 global___GammaSpec = GammaSpec
 
 @typing.final
 class GammaPart(google.protobuf.message.Message):
+    """In order: the summary, a table's columns, the cliques, fill edges, a Gaussian's factorization, and Γ.
+    Variables are numbered as in Γ.
+    """
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class Contradiction(google.protobuf.message.Message):
+        """Two variables that the graph holds to be independent given their neighbours."""
+
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        A_FIELD_NUMBER: builtins.int
+        B_FIELD_NUMBER: builtins.int
+        STATISTIC_FIELD_NUMBER: builtins.int
+        DEGREES_OF_FREEDOM_FIELD_NUMBER: builtins.int
+        P_VALUE_FIELD_NUMBER: builtins.int
+        a: builtins.str
+        b: builtins.str
+        statistic: builtins.float
+        """On the scale of a χ² with `degrees_of_freedom`."""
+        degrees_of_freedom: builtins.float
+        p_value: builtins.float
+        """Adjusted for the number of pairs that the graph leaves unjoined."""
+        def __init__(
+            self,
+            *,
+            a: builtins.str = ...,
+            b: builtins.str = ...,
+            statistic: builtins.float = ...,
+            degrees_of_freedom: builtins.float = ...,
+            p_value: builtins.float = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["a", b"a", "b", b"b", "degrees_of_freedom", b"degrees_of_freedom", "p_value", b"p_value", "statistic", b"statistic"]) -> None: ...
+
+    @typing.final
+    class Test(google.protobuf.message.Message):
+        """Of the graph as it was given, not of its triangulation."""
+
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        DEVIANCE_FIELD_NUMBER: builtins.int
+        DEGREES_OF_FREEDOM_FIELD_NUMBER: builtins.int
+        P_VALUE_FIELD_NUMBER: builtins.int
+        METHOD_FIELD_NUMBER: builtins.int
+        CONTRADICTIONS_FIELD_NUMBER: builtins.int
+        deviance: builtins.float
+        """Twice the log-likelihood ratio of the saturated model to the graph's, where both can be fitted."""
+        degrees_of_freedom: builtins.float
+        p_value: builtins.float
+        method: builtins.str
+        """How `p_value` was found: "deviance", "permutation" or "pairs"."""
+        @property
+        def contradictions(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___GammaPart.Contradiction]:
+            """The strongest first."""
+
+        def __init__(
+            self,
+            *,
+            deviance: builtins.float | None = ...,
+            degrees_of_freedom: builtins.float | None = ...,
+            p_value: builtins.float | None = ...,
+            method: builtins.str = ...,
+            contradictions: collections.abc.Iterable[global___GammaPart.Contradiction] | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["_degrees_of_freedom", b"_degrees_of_freedom", "_deviance", b"_deviance", "_p_value", b"_p_value", "degrees_of_freedom", b"degrees_of_freedom", "deviance", b"deviance", "p_value", b"p_value"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["_degrees_of_freedom", b"_degrees_of_freedom", "_deviance", b"_deviance", "_p_value", b"_p_value", "contradictions", b"contradictions", "degrees_of_freedom", b"degrees_of_freedom", "deviance", b"deviance", "method", b"method", "p_value", b"p_value"]) -> None: ...
+        @typing.overload
+        def WhichOneof(self, oneof_group: typing.Literal["_degrees_of_freedom", b"_degrees_of_freedom"]) -> typing.Literal["degrees_of_freedom"] | None: ...
+        @typing.overload
+        def WhichOneof(self, oneof_group: typing.Literal["_deviance", b"_deviance"]) -> typing.Literal["deviance"] | None: ...
+        @typing.overload
+        def WhichOneof(self, oneof_group: typing.Literal["_p_value", b"_p_value"]) -> typing.Literal["p_value"] | None: ...
+
+    @typing.final
+    class Summary(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        STATISTICS_FIELD_NUMBER: builtins.int
+        ROWS_FIELD_NUMBER: builtins.int
+        NOTES_FIELD_NUMBER: builtins.int
+        TEST_FIELD_NUMBER: builtins.int
+        LOG_CONSTANT_FIELD_NUMBER: builtins.int
+        statistics: global___GammaSpec.Statistics.ValueType
+        rows: builtins.int
+        """0 for a model or a matrix."""
+        log_constant: builtins.float
+        """For a Gaussian: the natural log of the constant in its factorization."""
+        @property
+        def notes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+            """Sentences for the user, such as repairs that were made."""
+
+        @property
+        def test(self) -> global___GammaPart.Test: ...
+        def __init__(
+            self,
+            *,
+            statistics: global___GammaSpec.Statistics.ValueType = ...,
+            rows: builtins.int = ...,
+            notes: collections.abc.Iterable[builtins.str] | None = ...,
+            test: global___GammaPart.Test | None = ...,
+            log_constant: builtins.float | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["_log_constant", b"_log_constant", "log_constant", b"log_constant", "test", b"test"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["_log_constant", b"_log_constant", "log_constant", b"log_constant", "notes", b"notes", "rows", b"rows", "statistics", b"statistics", "test", b"test"]) -> None: ...
+        def WhichOneof(self, oneof_group: typing.Literal["_log_constant", b"_log_constant"]) -> typing.Literal["log_constant"] | None: ...
+
+    @typing.final
+    class Factorization(google.protobuf.message.Message):
+        """The density is exp(log_constant) times, for each clique, exp(-z'Kz / 2), where z is the clique's
+        variables less their means. The partial correlation of i and j is -Γ(i,j) / sqrt(Γ(i,i) Γ(j,j)).
+        Each list runs on across parts.
+        """
+
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        MEANS_FIELD_NUMBER: builtins.int
+        POTENTIALS_FIELD_NUMBER: builtins.int
+        @property
+        def means(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+            """One for each row of Γ."""
+
+        @property
+        def potentials(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+            """Each clique's K in turn, row by row. Together they sum to Γ."""
+
+        def __init__(
+            self,
+            *,
+            means: collections.abc.Iterable[builtins.float] | None = ...,
+            potentials: collections.abc.Iterable[builtins.float] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["means", b"means", "potentials", b"potentials"]) -> None: ...
+
+    SUMMARY_FIELD_NUMBER: builtins.int
+    COLUMNS_FIELD_NUMBER: builtins.int
+    CLIQUES_FIELD_NUMBER: builtins.int
+    FILL_EDGES_FIELD_NUMBER: builtins.int
+    FACTORIZATION_FIELD_NUMBER: builtins.int
+    GAMMA_FIELD_NUMBER: builtins.int
+    @property
+    def summary(self) -> global___GammaPart.Summary: ...
+    @property
+    def columns(self) -> sepset.v1.tables_pb2.ColumnBatch: ...
+    @property
+    def cliques(self) -> sepset.v1.blocks_pb2.BlockMatrixPart.Sets:
+        """The maximal cliques of the triangulation or, for a Gaussian, of the graph itself."""
+
+    @property
+    def fill_edges(self) -> sepset.v1.blocks_pb2.BlockMatrixPart.Sets:
+        """The pairs that the triangulation added."""
+
+    @property
+    def factorization(self) -> global___GammaPart.Factorization: ...
+    @property
+    def gamma(self) -> sepset.v1.blocks_pb2.BlockMatrixPart: ...
     def __init__(
         self,
+        *,
+        summary: global___GammaPart.Summary | None = ...,
+        columns: sepset.v1.tables_pb2.ColumnBatch | None = ...,
+        cliques: sepset.v1.blocks_pb2.BlockMatrixPart.Sets | None = ...,
+        fill_edges: sepset.v1.blocks_pb2.BlockMatrixPart.Sets | None = ...,
+        factorization: global___GammaPart.Factorization | None = ...,
+        gamma: sepset.v1.blocks_pb2.BlockMatrixPart | None = ...,
     ) -> None: ...
+    def HasField(self, field_name: typing.Literal["cliques", b"cliques", "columns", b"columns", "factorization", b"factorization", "fill_edges", b"fill_edges", "gamma", b"gamma", "part", b"part", "summary", b"summary"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["cliques", b"cliques", "columns", b"columns", "factorization", b"factorization", "fill_edges", b"fill_edges", "gamma", b"gamma", "part", b"part", "summary", b"summary"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["part", b"part"]) -> typing.Literal["summary", "columns", "cliques", "fill_edges", "factorization", "gamma"] | None: ...
 
 global___GammaPart = GammaPart

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sepset.v1.blocks_pb2 import BlockMatrixPart
-from sepset_engine.arrays import offsets_of
+from sepset.v1.blocks_pb2 import BlockMatrixPart, GammaEstimate
+from sepset_engine.arrays import Floats, Ragged, offsets_of
 from sepset_engine.blocks import BlockMatrix
 from sepset_worker.messages.batching import BATCH_BYTES, batches, spans
 
@@ -13,32 +13,50 @@ _VALUES_PER_BATCH = 2 * BATCH_BYTES // 8
 
 
 def block_parts(
-    matrix: BlockMatrix, names: Sequence[str], states: Sequence[Sequence[str]]
+    matrix: BlockMatrix,
+    names: Sequence[str],
+    states: Sequence[Sequence[str]],
+    estimate: str = "unspecified",
+    smoothing: float = 0.0,
+    shrinkage: float = 0.0,
 ) -> Iterator[BlockMatrixPart]:
-    """`states` are all of each variable's states, and none for a continuous one."""
+    """`states` are all of each variable's states, and none for a continuous one.
+
+    `estimate` is a GammaEstimate in words, such as "covariance selection".
+    """
+    kind = GammaEstimate.Value(f"GAMMA_ESTIMATE_{estimate.upper().replace(' ', '_')}")
+    origin = BlockMatrixPart.Origin(estimate=kind, smoothing=smoothing, shrinkage=shrinkage)
+    yield BlockMatrixPart(origin=origin)
     for variables in batches(map(_variable, names, states, matrix.widths.tolist())):
         yield BlockMatrixPart(variables=BlockMatrixPart.Variables(variables=variables))
+    for sets in set_batches(matrix.sets):
+        yield BlockMatrixPart(sets=sets)
 
-    sets, lengths = matrix.sets, matrix.sets.lengths
-    for span in spans(4 * (lengths + 1)):
-        members = sets.values[sets.offsets[span.start] : sets.offsets[span.stop]]
-        yield BlockMatrixPart(
-            sets=BlockMatrixPart.Sets(lengths=lengths[span].tolist(), members=members.tolist())
-        )
-
-    sizes = np.multiply.reduceat(matrix.widths[sets.values], sets.offsets[:-1])
+    sizes = np.multiply.reduceat(matrix.widths[matrix.sets.values], matrix.sets.offsets[:-1])
     for batch in matrix.batches:
         counts = sizes[batch.rows] * sizes[batch.columns]
         offsets = offsets_of(counts)
         for span in spans(8 * (counts + 1)):
-            values = batch.values[offsets[span.start] : offsets[span.stop]]
-            blocks = BlockMatrixPart.Blocks(
-                rows=batch.rows[span].tolist(), columns=batch.columns[span].tolist()
-            )
-            for start in range(0, max(len(values), 1), _VALUES_PER_BATCH):
-                blocks.values.extend(values[start : start + _VALUES_PER_BATCH].tolist())
-                yield BlockMatrixPart(blocks=blocks)
-                blocks = BlockMatrixPart.Blocks()
+            values = value_batches(batch.values[offsets[span.start] : offsets[span.stop]])
+            part = BlockMatrixPart()
+            part.blocks.rows.extend(batch.rows[span].tolist())
+            part.blocks.columns.extend(batch.columns[span].tolist())
+            part.blocks.values.extend(next(values, []))
+            yield part
+            for rest in values:
+                yield BlockMatrixPart(blocks=BlockMatrixPart.Blocks(values=rest))
+
+
+def set_batches(sets: Ragged) -> Iterator[BlockMatrixPart.Sets]:
+    lengths = sets.lengths
+    for span in spans(4 * (lengths + 1)):
+        members = sets.values[sets.offsets[span.start] : sets.offsets[span.stop]]
+        yield BlockMatrixPart.Sets(lengths=lengths[span].tolist(), members=members.tolist())
+
+
+def value_batches(values: Floats) -> Iterator[list[float]]:
+    for start in range(0, len(values), _VALUES_PER_BATCH):
+        yield values[start : start + _VALUES_PER_BATCH].tolist()
 
 
 def _variable(name: str, states: Sequence[str], width: int) -> BlockMatrixPart.Variable:
