@@ -1,40 +1,44 @@
 """Turns what a user holds into a file to upload. Parsing it is the worker's job."""
 
 import os
+import sys
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from shutil import copyfileobj
 from tempfile import SpooledTemporaryFile
 from typing import IO, Any
 
 import numpy as np
 
 from sepset.errors import InvalidInputError
+from sepset.export.locations import explaining, file_name, file_system, is_url
 
 _IN_MEMORY_BYTES = 32 << 20
+_READ_BYTES = 8 << 20
+# What has these gives its rows as Arrow batches: a DuckDB connection, an ADBC cursor, a lazy polars frame.
+_BATCH_METHODS = ("to_arrow_reader", "fetch_record_batch", "collect_batches")
 
 
 @contextmanager
 def as_file(data: Any) -> Iterator[tuple[str, IO[bytes]]]:
-    """A name and a seekable file, so that a broken upload can start again."""
-    if isinstance(data, str | os.PathLike):
-        with _open(Path(data).expanduser()) as file:
-            if file.seekable():
-                yield Path(data).name, file
-            else:
-                with as_file(file) as copy:
-                    yield copy
-        return
-    with SpooledTemporaryFile(_IN_MEMORY_BYTES) as spool:
-        yield _write(data, spool), spool
-
-
-def _open(path: Path) -> IO[bytes]:
-    try:
-        return path.open("rb")
-    except OSError as error:
-        raise InvalidInputError(f"Cannot read {str(path)!r}: {error.strerror}.") from None
+    """A name and a seekable file, so that a broken upload can start again. What is large waits on disk."""
+    with ExitStack() as stack:
+        spool = stack.enter_context(SpooledTemporaryFile(_IN_MEMORY_BYTES))
+        if not isinstance(data, str | os.PathLike):
+            yield _write(data, spool), spool
+        elif data == "-":
+            yield _write(sys.stdin.buffer, spool), spool
+        else:
+            with explaining("read", data):
+                if is_url(data):
+                    system, path = file_system(str(data))
+                    file = stack.enter_context(system.open(path, "rb"))
+                else:
+                    file = stack.enter_context(Path(data).expanduser().open("rb"))
+                if is_url(data) or not file.seekable():
+                    _copy(file, spool)
+                    file = spool
+            yield file_name(data), file
 
 
 def _write(data: Any, file: IO[bytes]) -> str:
@@ -45,26 +49,23 @@ def _write(data: Any, file: IO[bytes]) -> str:
             np.save(file, data, allow_pickle=False)
             return "array.npy"
         data = {str(index): column for index, column in enumerate(data.T)}
-    if isinstance(data, Mapping) or hasattr(data, "__arrow_c_stream__"):
-        _write_arrow(data, file)
+    # The type is asked, since a frame has an attribute for each of its columns.
+    kind = type(data)
+    method = next((name for name in _BATCH_METHODS if hasattr(kind, name)), None)
+    if method or isinstance(data, Mapping) or hasattr(kind, "__arrow_c_stream__"):
+        from sepset.frames import write_frame
+
+        write_frame(data, method, file)
         return "frame.arrows"
-    if hasattr(type(data), "read"):
-        copyfileobj(data, file)
-        return "stream"
+    if hasattr(data, "read"):
+        _copy(data, file)
+        name = getattr(data, "name", None)
+        return Path(name).name if isinstance(name, str) else "stream"
     raise InvalidInputError(
-        f"Cannot upload a {type(data).__name__}. Give a path, an array, a data frame or a dict of columns."
+        f"Cannot upload a {kind.__name__}. Give a path, a URL, an array, a data frame or a dict of columns."
     )
 
 
-def _write_arrow(frame: Any, file: IO[bytes]) -> None:
-    import pyarrow as pa
-
-    try:
-        if isinstance(frame, Mapping):
-            frame = pa.table({str(name): pa.array(cells, from_pandas=True) for name, cells in frame.items()})
-        batches = pa.RecordBatchReader.from_stream(frame)
-        with pa.ipc.new_stream(file, batches.schema) as writer:
-            for batch in batches:
-                writer.write_batch(batch)
-    except (pa.ArrowException, ValueError, TypeError) as error:
-        raise InvalidInputError(f"Cannot read the data frame: {'; '.join(map(str, error.args))}") from None
+def _copy(source: IO[Any], file: IO[bytes]) -> None:
+    while chunk := source.read(_READ_BYTES):
+        file.write(chunk.encode() if isinstance(chunk, str) else chunk)

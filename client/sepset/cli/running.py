@@ -1,13 +1,15 @@
 """Follows a job from the terminal."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from sepset.cli.options import Command, json_option, stacked, with_client
+from sepset.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from sepset.client import Client
@@ -15,22 +17,34 @@ if TYPE_CHECKING:
     from sepset.results.result import Result
 
 output_options = stacked(
-    click.option("--out", metavar="FILE", help="Write the result, in the format that the extension names."),
+    click.option(
+        "--out", metavar="FILE", help="Write the result to a file or URL: .html, .csv, .json, .png and more."
+    ),
     json_option,
 )
 
 
 def job_command(submit: Callable[..., "Job[Any]"]) -> Command:
-    """Makes a command of a function that takes the client and `key`, and submits a job."""
+    """Makes a command of a function that takes the client and `key`, and submits the job of its name."""
 
     @output_options
     @click.option("--key", help="With the same key and input, a second run gives the first run's job.")
+    @click.option("--no-wait", is_flag=True, help="Print the job's id, and leave it running on the server.")
     @with_client
     @wraps(submit)
-    def run(lab: "Client", out: str | None, as_json: bool, **arguments: Any) -> None:
+    def run(lab: "Client", out: str | None, as_json: bool, no_wait: bool, **arguments: Any) -> None:
+        if no_wait:
+            _check_no_wait(lab, out)
+        if out is not None:
+            _check_output(submit.__name__, out, arguments.values())
         job = submit(lab, **arguments)
+        if no_wait:
+            from sepset.export.json_values import json_bytes
+
+            click.echo(json_bytes(job.status()) if as_json else job.id)
+            return
         try:
-            deliver(job, out, as_json)
+            _show(_wait(job), out, as_json)
         except KeyboardInterrupt:
             job.cancel()
             raise
@@ -39,17 +53,44 @@ def job_command(submit: Callable[..., "Job[Any]"]) -> Command:
 
 
 def deliver(job: "Job[Any]", out: str | None, as_json: bool) -> None:
-    from sepset.cli.printing import print_summary
-    from sepset.export.json_values import to_json
+    """Waits for a job that was submitted earlier, and prints or saves its result."""
+    if out is not None:
+        _check_output(job.kind, out)
+    _show(_wait(job), out, as_json)
 
-    result = _wait(job)
+
+def _check_no_wait(lab: "Client", out: str | None) -> None:
+    from sepset.remote import RemoteTransport
+
+    if out is not None:
+        raise InvalidInputError(
+            "With --no-wait there is no result yet. Give --out to `sepset jobs result ID`."
+        )
+    if not isinstance(lab.transport, RemoteTransport):
+        raise InvalidInputError("--no-wait needs a server: an embedded job ends when the command does.")
+
+
+def _check_output(kind: str, out: str, inputs: Iterable[Any] = ()) -> None:
+    from sepset.export.locations import same_place
+    from sepset.export.saving import check_output
+
+    check_output(import_module(f"sepset.calls.{kind}").RESULT, out)
+    if any(isinstance(given, str) and same_place(given, out) for given in inputs):
+        raise InvalidInputError(f"{out!r} is an input of this job, so the result would destroy it.")
+
+
+def _show(result: "Result", out: str | None, as_json: bool) -> None:
     if out:
         result.save(out)
     if as_json:
-        click.echo(to_json(result.to_dict()))
+        from sepset.export.json_values import result_json
+
+        click.echo(result_json(result))
     elif out:
         click.echo(f"Wrote {out}.", err=True)
     else:
+        from sepset.cli.printing import print_summary
+
         print_summary(result.summary())
 
 

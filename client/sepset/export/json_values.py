@@ -1,32 +1,63 @@
 """Results as JSON."""
 
-import json
-import math
-from collections.abc import Mapping
-from dataclasses import is_dataclass
-from datetime import datetime
-from typing import Any
+from collections.abc import Callable, Mapping
+from dataclasses import fields, is_dataclass
+from functools import cache
+from operator import methodcaller
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+if TYPE_CHECKING:
+    from sepset.results.result import Result
+
+_OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
 
 
-def plain(value: Any) -> Any:
-    """Only what JSON has. A number that is not finite becomes null."""
-    if value is None or isinstance(value, str | int):
-        return value
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, datetime):
-        return value.isoformat()
-    if isinstance(value, Mapping):
-        return {key: plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    for conversion in ("tolist", "to_pylist", "fields"):
-        if hasattr(value, conversion):
-            return plain(getattr(value, conversion)())
-    if is_dataclass(value):
-        return {name: plain(getattr(value, name)) for name in value.__dataclass_fields__}
-    return [plain(item) for item in value]
+def json_bytes(value: Any) -> bytes:
+    """One line of UTF-8. A number that is not finite becomes null."""
+    # Left to orjson, a dataclass with `fields` would be written as its attributes.
+    return orjson.dumps(_with_lists_written(value), _simpler, _OPTIONS | orjson.OPT_PASSTHROUGH_DATACLASS)
+
+
+def result_json(result: "Result") -> bytes:
+    return json_bytes({**result.fields(), "provenance": result.provenance})
 
 
 def to_json(value: Any) -> str:
-    return json.dumps(plain(value), allow_nan=False)
+    return json_bytes(value).decode()
+
+
+def plain(value: Any) -> Any:
+    """Only what JSON has."""
+    return orjson.loads(json_bytes(value))
+
+
+def _simpler(value: Any) -> Any:
+    kind: type = type(value)
+    return _with_lists_written(_conversion(kind)(value))
+
+
+@cache
+def _conversion(kind: type) -> Callable[[Any], Any]:
+    for method in ("tolist", "to_pylist", "fields"):
+        if hasattr(kind, method):
+            return methodcaller(method)
+    if is_dataclass(kind):
+        names = [field.name for field in fields(kind)]
+        return lambda record: {name: getattr(record, name) for name in names}
+    return dict if issubclass(kind, Mapping) else list
+
+
+def _with_lists_written(value: Any) -> Any:
+    """Lists of simple records, such as a million edges, are written without a call into Python for each."""
+    if type(value) is not dict:
+        return value
+    return {
+        name: orjson.Fragment(orjson.dumps(item, _simpler, _OPTIONS)) if _holds_records(item) else item
+        for name, item in value.items()
+    }
+
+
+def _holds_records(value: Any) -> bool:
+    return type(value) is list and bool(value) and is_dataclass(value[0]) and not hasattr(value[0], "fields")

@@ -1,14 +1,55 @@
 """Chooses a writer by the file's extension."""
 
-import json
 import os
-from pathlib import Path
+from pkgutil import resolve_name
+from typing import IO
 
 from sepset.errors import InvalidInputError
+from sepset.export.contents import WITH_GAMMA, WITH_GRAPH
+from sepset.export.destination import check_destination, writing
+from sepset.export.json_values import result_json
+from sepset.export.locations import Location, extension
+from sepset.extras import require_extra
+from sepset.plots.pictures import WITH_PICTURES
 from sepset.results.result import Result
 
+_FIGURES = (".png", ".svg", ".pdf")
+# Each writer is imported only if it is used, and takes the kinds of result listed with it.
+_WRITERS: dict[str, tuple[str, tuple[type, ...]]] = {
+    ".csv": ("sepset.export.tables:write_csv", (Result,)),
+    ".parquet": ("sepset.export.tables:write_parquet", (Result,)),
+    ".json": ("sepset.export.saving:write_json", (Result,)),
+    ".html": ("sepset.report.page:write_report", (Result,)),
+    ".graphml": ("sepset.export.graphml:write_graphml", WITH_GRAPH),
+    ".mtx": ("sepset.export.matrix_market:write_matrix_market", WITH_GAMMA),
+    **{suffix: (f"sepset.plots.figures:write_{suffix[1:]}", WITH_PICTURES) for suffix in _FIGURES},
+}
 
-def save(result: Result, path: str | os.PathLike[str]) -> None:
-    if Path(path).suffix.lower() != ".json":
-        raise InvalidInputError(f"Cannot write {str(path)!r}: use the extension .json.")
-    Path(path).write_text(json.dumps(result.to_dict()))
+
+def save(result: Result, location: Location) -> None:
+    check_format(type(result), location)
+    write = resolve_name(_WRITERS[extension(location)][0])
+    with writing(location) as file:
+        write(result, file)
+
+
+def check_output(kind: type[Result], location: Location) -> None:
+    """Refuses what `save` would, before there is a result."""
+    if extension(location) not in map(str.lower, kind.own_formats):
+        check_format(kind, location)
+    check_destination(location)
+
+
+def check_format(kind: type[Result], location: Location) -> None:
+    shared = [suffix for suffix, (_, kinds) in _WRITERS.items() if issubclass(kind, kinds)]
+    if extension(location) not in shared:
+        choices = ", ".join([*kind.own_formats, *shared])
+        raise InvalidInputError(
+            f"Cannot write {os.fspath(location)!r}: this result can be saved as {choices}."
+        )
+    if extension(location) in _FIGURES:
+        require_extra("matplotlib", "plot")
+
+
+def write_json(result: Result, file: IO[bytes]) -> None:
+    file.writelines([result_json(result), b"\n"])

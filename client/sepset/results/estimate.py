@@ -12,8 +12,10 @@ from sepset.results.columns import Column, list_columns, unpack_columns
 from sepset.results.gamma import Gamma, GammaBlock, unpack_blocks
 from sepset.results.result import Listing, Result
 from sepset.v1.estimate_pb2 import EstimatePart
+from sepset.v1.jobs_pb2 import Provenance
 
 if TYPE_CHECKING:
+    import networkx as nx
     import pyarrow as pa
 
     from sepset.job import Job
@@ -119,6 +121,20 @@ class Estimate(Result):
         return pa.table(
             {name: pa.array([getattr(e, name) for e in self.edges], types[name]) for name in types}
         )
+
+    def to_networkx(self) -> "nx.Graph[str]":
+        """Nodes have their column's `type`, and edges what is known of the fields of `Edge`."""
+        graph = self.graph.to_networkx()
+        graph.graph["provenance"] = self.provenance
+        graph.add_nodes_from((name, {"type": self.columns[name].type}) for name in self.graph.nodes)
+        for edge in self.edges:
+            measured = ((name, getattr(edge, name)) for name in Edge.__slots__[2:])
+            graph.add_edge(edge.a, edge.b, **{name: value for name, value in measured if value is not None})
+        return graph
+
+    def record_provenance(self, provenance: Provenance) -> None:
+        super().record_provenance(provenance)
+        self.gamma.record_provenance(provenance)
 
     def __repr__(self) -> str:
         return f"<Estimate: {len(self.edges):,} edges among {len(self.graph.nodes):,} variables>"

@@ -1,15 +1,20 @@
 """What every job's result can do."""
 
+import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+from sepset.errors import InvalidInputError
 from sepset.v1 import jobs_pb2
 
 if TYPE_CHECKING:
+    import networkx as nx
+    import pandas as pd
     import pyarrow as pa
+    from matplotlib.axes import Axes
 
     from sepset.job import Job
 
@@ -24,6 +29,9 @@ class Listing:
 
 
 class Result(ABC):
+    # The extensions that a subclass's own `save` adds, so that the command can check --out before the job.
+    own_formats: ClassVar[tuple[str, ...]] = ()
+
     _provenance = jobs_pb2.Provenance()
 
     @classmethod
@@ -48,17 +56,44 @@ class Result(ABC):
     def to_arrow(self) -> "pa.Table":
         """The main table: the one that `save` writes to CSV or Parquet."""
 
+    def to_pandas(self) -> "pd.DataFrame":
+        """The main table, with the provenance in its `attrs`."""
+        from sepset.extras import require_extra
+
+        require_extra("pandas", "pandas")
+        frame = self.to_arrow().to_pandas()
+        frame.attrs["provenance"] = self.provenance
+        return frame
+
+    def to_networkx(self) -> "nx.Graph[Any]":
+        """The graph, for results that have one."""
+        raise InvalidInputError("This result has no graph.")
+
     def to_dict(self) -> dict[str, Any]:
         """The fields and the provenance, as plain JSON values."""
-        from sepset.export.json_values import plain
+        from sepset.export.json_values import result_json
 
-        return dict(plain({**self.fields(), "provenance": self.provenance}))
+        return dict(json.loads(result_json(self)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the result in the format that the extension names."""
+        """Write the result to a path or URL, in the format that the extension names."""
         from sepset.export.saving import save
 
         save(self, path)
+
+    def plot(self, picture: str | None = None, *, ax: "Axes | None" = None) -> "Axes":
+        """Draw the main picture, or the one named (network, gamma, tree or marginals), with matplotlib."""
+        from sepset.extras import require_extra
+
+        require_extra("matplotlib", "plot")
+        from sepset.plots.figures import plot
+
+        return plot(self, picture, ax)
+
+    def _repr_html_(self) -> str:
+        from sepset.report.page import notebook_html
+
+        return notebook_html(self)
 
     def record_provenance(self, provenance: jobs_pb2.Provenance) -> None:
         self._provenance = provenance
@@ -68,4 +103,6 @@ class Result(ABC):
         """The version that ran the job, and its options and seed, with each input as its SHA-256."""
         from google.protobuf.json_format import MessageToDict
 
-        return MessageToDict(self._provenance, preserving_proto_field_name=True)
+        return MessageToDict(
+            self._provenance, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+        )

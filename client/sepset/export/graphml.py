@@ -1,0 +1,25 @@
+"""A result's graph as GraphML."""
+
+import re
+from typing import IO
+
+import networkx as nx
+
+from sepset.errors import InvalidInputError
+from sepset.export.json_values import to_json
+from sepset.results.result import Result
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def write_graphml(result: Result, file: IO[bytes]) -> None:
+    graph = result.to_networkx()
+    if name := next(filter(_NOT_IN_XML.search, map(str, graph)), None):
+        raise InvalidInputError(f"GraphML cannot hold the control character in {name!r}. Use .json or .csv.")
+    nodes, edges = graph.nodes(data=True), graph.edges(data=True)
+    for attributes in (graph.graph, *(node[-1] for node in nodes), *(edge[-1] for edge in edges)):
+        # GraphML has only scalars.
+        for key, value in attributes.items():
+            if not isinstance(value, str | int | float):
+                attributes[key] = to_json(value)
+    nx.write_graphml(graph, file, named_key_ids=True)

@@ -1,0 +1,119 @@
+"""A junction tree as boxes: cliques, with their separators between them. Sizes are in pixels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import log, sqrt
+
+import networkx as nx
+import numpy as np
+
+from sepset.plots import palette
+from sepset.plots.labels import counted, shortened, text_sizes, wrapped
+from sepset.results.blocks import Floats
+
+_MOST_CLIQUES = 60
+_MOST_NAMES = 12
+_FONT_SIZE = 12
+_PADDING = (14, 10)
+_SIBLING_GAP, _LEVEL_GAP = 12, 22
+
+
+@dataclass(frozen=True, slots=True)
+class Box:
+    members: Sequence[str]
+    label: str
+    x: float
+    y: float
+    width: float
+    height: float
+    colour: str
+
+
+@dataclass(frozen=True)
+class TreeDiagram:
+    """`links` join boxes, by index."""
+
+    width: float
+    height: float
+    font_size: float
+    boxes: list[Box]
+    links: list[tuple[int, int]]
+    caption: str
+
+
+def tree_diagram(cliques: Sequence[Sequence[str]], tree: Sequence[tuple[int, int]]) -> TreeDiagram:
+    forest = _around_largest(cliques, tree)
+    members: list[Sequence[str]] = []
+    colours, links, box_of = [], [], {}
+    for component in sorted(nx.connected_components(forest), key=len, reverse=True):
+        root = min(nx.center(forest.subgraph(component)))
+        for parent, child in [(root, root), *nx.dfs_edges(forest, root)]:
+            if parent != child:
+                links += [(box_of[parent], len(members)), (len(members), len(members) + 1)]
+                members.append([name for name in cliques[child] if name in cliques[parent]])
+                colours.append(palette.SEPARATOR)
+            box_of[child] = len(members)
+            members.append(cliques[child])
+            colours.append(palette.CLIQUE)
+    labels = list(map(_label, members))
+    sizes = text_sizes(labels, _FONT_SIZE) + _PADDING
+    # Top down or left to right, whichever better fits a page.
+    choices = _tidy(sizes, links), _tidy(sizes[:, ::-1], links)[:, ::-1]
+    centres = min(choices, key=lambda places: abs(log(np.divide(*_extent(places, sizes)) / 1.4)))
+    boxes = [
+        Box(members[k], labels[k], *centres[k].tolist(), *sizes[k].tolist(), colours[k])  # type: ignore[call-arg]
+        for k in range(len(members))
+    ]
+    largest = counted(max(map(len, cliques), default=0), "variable")
+    caption = (
+        f"{counted(len(cliques), 'clique')} (blue), the largest of {largest}, and their separators (yellow)."
+    )
+    if len(forest) < len(cliques):
+        caption += f" Only the {len(forest)} cliques nearest the largest are drawn."
+    return TreeDiagram(*_extent(centres, sizes), _FONT_SIZE, boxes, links, caption)
+
+
+def _around_largest(cliques: Sequence[Sequence[str]], tree: Sequence[tuple[int, int]]) -> "nx.Graph[int]":
+    forest: nx.Graph[int] = nx.empty_graph(len(cliques))
+    forest.add_edges_from(tree)
+    kept: dict[int, None] = {}
+    for start in sorted(forest, key=lambda clique: -len(cliques[clique])):
+        if start not in kept and len(kept) < _MOST_CLIQUES:
+            kept |= dict.fromkeys(nx.single_source_shortest_path_length(forest, start))
+    return forest.subgraph(list(kept)[:_MOST_CLIQUES]).copy()
+
+
+def _label(members: Sequence[str]) -> str:
+    # Spaces within a name must not break it.
+    names = [shortened(name).replace(" ", "\xa0") for name in members[:_MOST_NAMES]]
+    more = f" +{len(members) - _MOST_NAMES}\xa0more" if len(members) > _MOST_NAMES else ""
+    text = ", ".join(names) + more
+    return wrapped(text, max(18, round(2.4 * sqrt(len(text)))), after=" ")
+
+
+def _tidy(sizes: Floats, links: list[tuple[int, int]]) -> Floats:
+    """Each subtree gets a strip of its own, with its root in the middle. Parents come before children."""
+    parent_of = {child: parent for parent, child in links}
+    strips, children = sizes[:, 0] + _SIBLING_GAP, np.zeros(len(sizes))
+    for box in reversed(range(len(sizes))):
+        strips[box] = max(strips[box], children[box])
+        if box in parent_of:
+            children[parent_of[box]] += strips[box]
+    depths = np.zeros(len(sizes), np.int64)
+    for box, parent in sorted(parent_of.items()):
+        depths[box] = depths[parent] + 1
+    levels = np.zeros(len(sizes))
+    np.maximum.at(levels, depths, sizes[:, 1] + _LEVEL_GAP)
+    centres = np.column_stack([np.zeros(len(sizes)), (np.cumsum(levels) - levels / 2)[depths]])
+    free = {-1: 0.0}
+    for box, strip in enumerate(strips):
+        parent = parent_of.get(box, -1)
+        centres[box, 0] = free[parent] + strip / 2
+        free[box] = centres[box, 0] - children[box] / 2
+        free[parent] += strip
+    return centres
+
+
+def _extent(centres: Floats, sizes: Floats) -> tuple[float, float]:
+    width, height = (centres + sizes / 2).max(axis=0, initial=1) + _SIBLING_GAP / 2
+    return float(width), float(height)
