@@ -1,3 +1,4 @@
+from . import aio as aio
 from .client import Client as Client
 from .connection import connect as connect
 from .dataset import Dataset as Dataset
