@@ -52,12 +52,12 @@ class Source:
 
     def decode(self, content: bytes, encoding: str | None = None) -> str:
         """Without an encoding: what a byte order mark says, else UTF-8, else Windows-1252."""
-        if not encoding:
-            from bs4.dammit import UnicodeDammit
+        if not encoding and not content.isascii():
+            from bs4.dammit import UnicodeDammit  # slow to import
 
             return UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
         try:
-            return content.decode(encoding).removeprefix("\ufeff")
+            return content.decode(encoding or "ascii").removeprefix("\ufeff")
         except (LookupError, ValueError) as error:
             raise InvalidInputError(f"{self.name} cannot be read as {encoding!r}: {error}.") from error
 

@@ -1,0 +1,133 @@
+"""Reads Parquet and Arrow IPC."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+
+from sepset_engine.errors import InvalidInputError
+from sepset_worker.tables.arrow_buffers import to_numpy
+from sepset_worker.tables.cells import DATES, STAGE, Cells, Labels, Sheet, Unusable
+from sepset_worker.tables.spelling import number_label
+
+BATCH_ROWS = 1 << 16
+NUMBER_TYPES = {
+    pa.from_numpy_dtype(np.dtype(code)).id: np.dtype(code)
+    for code in ("i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f2", "f4", "f8")
+}
+TEXT_TYPES = (pa.string(), pa.large_string(), pa.string_view())
+PANDAS_INDEX = re.compile(r"__index_level_\d+__")
+
+
+def read_parquet(sheet: Sheet) -> None:
+    from pyarrow.parquet import ParquetFile
+
+    try:
+        file = ParquetFile(pa.BufferReader(_content(sheet)))
+        names = file.schema_arrow.names
+        chosen = _choose(names, sheet)
+        sheet.require_memory(8 * file.metadata.num_rows * len(chosen))
+        table = file.read([names[position] for position in chosen], use_threads=False)
+        sheet.rows = file.metadata.num_rows
+        _fill(sheet, chosen, table)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise _damaged(sheet, "Parquet", error) from error
+
+
+def read_ipc(sheet: Sheet) -> None:
+    content = _content(sheet)
+    options = pa.ipc.IpcReadOptions(use_threads=False)
+    try:
+        if content.startswith(b"ARROW1"):
+            reader = pa.ipc.open_file(content, options=options)
+            batches = map(reader.get_batch, range(reader.num_record_batches))
+        else:
+            reader = batches = pa.ipc.open_stream(content, options=options)
+        chosen = _choose(reader.schema.names, sheet)
+        kept, size = [], 0
+        for batch in batches:
+            batch.validate(full=True)  # the buffers are read as they are
+            kept.append(batch)
+            sheet.rows += batch.num_rows
+            size += max(batch.get_total_buffer_size(), 2 * batch.num_rows * len(chosen))
+            sheet.require_memory(size)
+        _fill(sheet, chosen, pa.Table.from_batches(kept, reader.schema).select(chosen))
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise _damaged(sheet, "Arrow", error) from error
+
+
+def _content(sheet: Sheet) -> bytes:
+    sheet.require_memory(sheet.source.size)
+    return sheet.source.read()
+
+
+def _damaged(sheet: Sheet, format_name: str, error: Exception) -> InvalidInputError:
+    return InvalidInputError(f"{sheet.source.name} is a damaged or incomplete {format_name} file: {error}")
+
+
+def _choose(names: list[str], sheet: Sheet) -> list[int]:
+    return sheet.choose(["" if PANDAS_INDEX.fullmatch(name) else name for name in names])
+
+
+def _fill(sheet: Sheet, chosen: list[int], table: pa.Table) -> None:
+    if not sheet.rows:
+        return
+    for at, (position, column) in enumerate(zip(chosen, table.columns, strict=True)):
+        if at % 256 == 0:
+            sheet.control.checkpoint(STAGE, at, len(chosen))
+        if pa.types.is_dictionary(column.type):
+            # polars numbers a Categorical's values as it meets them; only its Enum declares an order.
+            is_declared = not any(
+                key.startswith(b"_PL_CATEGORICAL") for key in table.field(at).metadata or ()
+            )
+            sheet.cells[position] = _categories(column, is_declared)
+        else:
+            sheet.cells[position] = _cells(column, sheet.names[position], sheet)
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)
+
+
+def _cells(column: pa.ChunkedArray, name: str, sheet: Sheet) -> Cells:
+    kind = column.type
+    if kind.id in NUMBER_TYPES:
+        return to_numpy(_whole(column), NUMBER_TYPES[kind.id])
+    if pa.types.is_decimal(kind) or pa.types.is_null(kind):
+        return to_numpy(_whole(column.cast(pa.float64())), np.float64)
+    if pa.types.is_boolean(kind):
+        return Labels(to_numpy(_whole(column.cast(pa.int8())), np.int8, 2), ["False", "True", ""])
+    if kind in TEXT_TYPES:
+        from sepset_worker.tables.text_column import TextColumn  # brings in Arrow's compute functions
+
+        text = TextColumn(name, sheet)
+        for start in range(0, len(column), BATCH_ROWS):
+            text.add(pa.concat_arrays(column.slice(start, BATCH_ROWS).cast(pa.large_string()).chunks))
+        return text.cells()
+    return Unusable(DATES if pa.types.is_temporal(kind) else f"it holds values of type {kind}")
+
+
+def _categories(column: pa.ChunkedArray, is_declared: bool) -> Cells:
+    """Batches may each have their own dictionary."""
+    kind = column.type
+    if pa.types.is_temporal(kind.value_type):
+        return Unusable(DATES)
+    known: dict[str, int] = {}
+    codes = []
+    dictionary, recoding = None, np.empty(0, np.int32)
+    for chunk in column.chunks:
+        if dictionary is None or not chunk.dictionary.equals(dictionary):
+            dictionary = chunk.dictionary
+            spellings = [*map(_category_label, dictionary.to_pylist()), ""]
+            recoding = np.array([known.setdefault(text, len(known)) for text in spellings], np.int32)
+        indices = to_numpy(chunk.indices.cast(pa.int32()), np.int32, -1)
+        codes.append(recoding.take(indices))
+    return Labels(np.concatenate(codes), list(known), is_declared, kind.ordered)
+
+
+def _category_label(category: object) -> str:
+    if isinstance(category, dict) and category.keys() == {"left", "right"}:  # an interval of pandas.cut
+        return f"{_category_label(category['left'])} to {_category_label(category['right'])}"
+    return (
+        "" if category is None else number_label(category) if isinstance(category, float) else str(category)
+    )

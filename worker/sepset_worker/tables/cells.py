@@ -1,0 +1,134 @@
+"""A table as a format gives it, before its columns are typed."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from numpy.typing import NDArray
+
+from sepset_engine.control import Control
+from sepset_engine.errors import InvalidInputError, TooLargeError
+from sepset_engine.names import Names
+from sepset_engine.table import Kind
+from sepset_worker.source import Source
+from sepset_worker.tables.options import ReadOptions
+from sepset_worker.tables.spelling import MISSING_CELLS, quoted
+
+STAGE = "reading the table"
+DATES = "it holds dates or times"
+
+Numbers = NDArray[Any]  # integers, or floats with NaN for missing cells
+
+
+@dataclass(frozen=True, eq=False)
+class Labels:
+    """Text cells, as indices into their spellings. A null is spelt "".
+
+    `declared` spellings are the format's own categories, in its order; `ordered` if that order is a ranking.
+    """
+
+    codes: NDArray[Any]
+    spellings: Sequence[str]
+    declared: bool = False
+    ordered: bool = False
+
+    def first_row(self, marked: NDArray[Any]) -> int:
+        """The first row whose spelling is marked."""
+        return int(marked[self.codes].argmax())
+
+
+@dataclass(frozen=True)
+class Unusable:
+    reason: str
+
+
+Cells = Numbers | Labels | Unusable
+
+
+@dataclass(eq=False)
+class Sheet:
+    """One reading of a file: what is asked of it and, once a format has filled it, what it holds.
+
+    With `model_states`, the rows are cases: only the model's columns are read, and blank rows count.
+    `cells` is keyed by position in `names`, where a column without a name has "". `decimal` is the mark
+    for columns whose own cells do not tell. `lines` holds runs of the rows' line numbers.
+    """
+
+    source: Source
+    options: ReadOptions
+    control: Control
+    model_states: Mapping[str, tuple[str, ...] | None] | None = None
+
+    names: list[str] = field(default_factory=list)
+    cells: dict[int, Cells] = field(default_factory=dict)
+    rows: int = 0
+    decimal: str = "."
+    lines: list[Sequence[int]] = field(default_factory=list)
+    line_word: str = "row"
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def holds_cases(self) -> bool:
+        return self.model_states is not None
+
+    @cached_property
+    def states(self) -> Mapping[str, tuple[str, ...] | None]:
+        return dict(self.options.states) if self.model_states is None else self.model_states
+
+    @cached_property
+    def types(self) -> Mapping[str, Kind]:
+        return {name: Kind(kind) for name, kind in self.options.types}
+
+    @cached_property
+    def missing(self) -> frozenset[str]:
+        return MISSING_CELLS | {spelling.strip() for spelling in self.options.missing}
+
+    @cached_property
+    def nulls(self) -> frozenset[str]:
+        """The spellings that are missing in every column, so that a parser may drop them."""
+        return self.missing.difference(*(states or () for states in self.states.values())) | {""}
+
+    def is_discrete(self, name: str) -> bool:
+        return bool(self.states.get(name)) or self.types.get(name, Kind.CONTINUOUS) is not Kind.CONTINUOUS
+
+    def choose(self, names: Sequence[str]) -> list[int]:
+        """Record the file's column names, and give the positions of those to read."""
+        self.require_width(len(names))
+        self.names = [name.strip() for name in names]
+        for name, count in Counter(self.names).items():
+            if name and count > 1:
+                first, second, *_ = (at + 1 for at, other in enumerate(self.names) if other == name)
+                raise InvalidInputError(
+                    f"{self.source.name} has a duplicate column name: columns {first} and {second} are both "
+                    f"{quoted(name)}. Rename one."
+                )
+        options = self.options
+        weights = [options.weights] if options.weights else []
+        mentioned = [*options.columns, *options.exclude, *weights, *self.types, *dict(options.states)]
+        if mentioned:
+            Names(list(filter(None, self.names)), f"column of {self.source.name}").indices(mentioned)
+        chosen = set(options.columns or self.names).difference(options.exclude).union(weights)
+        if self.model_states is not None:
+            chosen &= self.model_states.keys()
+        return [position for position, name in enumerate(self.names) if name in chosen]
+
+    def require_width(self, columns: int) -> None:
+        if columns > self.source.max_columns:
+            raise TooLargeError(
+                f"{self.source.name} has {columns:,} columns; the limit is {self.source.max_columns:,}."
+            )
+
+    def require_memory(self, size: float) -> None:
+        self.control.require_memory(size, f"Reading {self.source.name}", "Choose fewer rows or `columns`.")
+
+    def place(self, row: int) -> str:
+        for run in self.lines:
+            if row < len(run):
+                return f"{self.source.name}, {self.line_word} {run[row]}"
+            row -= len(run)
+        return f"{self.source.name}, row {row + 1}"
+
+    def cell_error(self, row: int, name: str, problem: str) -> InvalidInputError:
+        return InvalidInputError(f"{self.place(row)}, column {quoted(name)}: {problem}")

@@ -1,0 +1,87 @@
+"""Reads a column as it is known to be: continuous, or over given states."""
+
+from collections.abc import Hashable, Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from sepset_engine.arrays import Codes, Floats
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.names import Names
+from sepset_engine.table import MISSING, Kind
+from sepset_worker.tables.cells import Cells, Labels, Numbers, Sheet, Unusable
+from sepset_worker.tables.numerals import Numerals
+from sepset_worker.tables.spelling import label_key, number_label, parse_number, quoted, tidy
+
+
+def usable(cells: Cells, name: str, sheet: Sheet) -> Numbers | Labels:
+    if isinstance(cells, Unusable):
+        raise InvalidInputError(
+            f"Column {quoted(name)} of {sheet.source.name} cannot be used: {cells.reason}."
+        )
+    return cells
+
+
+def as_floats(cells: Cells, name: str, sheet: Sheet) -> Floats:
+    cells = usable(cells, name, sheet)
+    numbers = Numerals(cells, name, sheet).floats() if isinstance(cells, Labels) else cells
+    return np.require(checked_numbers(numbers, name, sheet), np.float64, ["C", "W", "A"])
+
+
+def checked_numbers(numbers: Numbers, name: str, sheet: Sheet) -> Numbers:
+    """The numbers without the user's missing codes, and with no infinity."""
+    if sheet.options.missing and (absent := np.isin(numbers, _missing_codes(sheet.options.missing))).any():
+        numbers = np.where(absent, np.nan, numbers)
+    if numbers.dtype.kind == "f" and (infinite := np.isinf(numbers)).any():
+        problem = "the value is infinite. Correct it, or add 'inf' and '-inf' to `missing`."
+        raise sheet.cell_error(int(infinite.argmax()), name, problem)
+    return numbers
+
+
+@lru_cache(maxsize=1)
+def _missing_codes(spellings: tuple[str, ...]) -> list[float]:
+    return [code for spelling in spellings if (code := parse_number(spelling.strip())) is not None]
+
+
+def as_codes(cells: Cells, states: Sequence[str], name: str, sheet: Sheet) -> Codes:
+    """A state's exact spelling comes first; then a missing cell; then the one state that reads alike."""
+    labels = usable(cells, name, sheet)
+    decimal = sheet.options.decimal or sheet.decimal
+    if not isinstance(labels, Labels):
+        levels, indices = np.unique(labels, return_inverse=True)
+        labels = Labels(indices, ["" if np.isnan(level) else number_label(level) for level in levels])
+        decimal = "."
+    exact = {state: code for code, state in enumerate(states)}
+    alike: dict[Hashable, list[int]] = {}
+    for code, state in enumerate(states):
+        alike.setdefault(_meaning(tidy(state), "."), []).append(code)
+
+    def code_of(spelling: str) -> int | None:
+        text = tidy(spelling)
+        if (code := exact.get(spelling, exact.get(text))) is not None:
+            return code
+        if text in sheet.missing:
+            return MISSING
+        matches = alike.get(_meaning(text, decimal), [])
+        return matches[0] if len(matches) == 1 else None
+
+    codes = list(map(code_of, labels.spellings))
+    unknown = np.array([code is None for code in codes])
+    if unknown.any() and unknown[labels.codes].any():  # a declared category may never occur
+        row = labels.first_row(unknown)
+        try:
+            Names(states, "state of this column").index(tidy(labels.spellings[labels.codes[row]]))
+        except InvalidInputError as error:
+            raise sheet.cell_error(row, name, str(error)) from None
+    return np.array([MISSING if code is None else code for code in codes], np.int16).take(labels.codes)
+
+
+def _meaning(text: str, decimal: str) -> Hashable:
+    number = parse_number(text, decimal)
+    return label_key(text) if number is None else number
+
+
+def kind_by_count(states: int, ordered: bool = False) -> Kind:
+    if states <= 2:
+        return Kind.BINARY if states == 2 else Kind.CONSTANT
+    return Kind.ORDINAL if ordered else Kind.CATEGORICAL

@@ -1,0 +1,259 @@
+"""Finds where a table starts among rows of text, and whether it has a header."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sepset_engine.errors import InvalidInputError
+from sepset_worker.tables.cells import Sheet
+from sepset_worker.tables.spelling import (
+    MISSING_CELLS,
+    MISSING_NUMBERS,
+    any_number,
+    are_dates,
+    decimal_mark,
+    is_ambiguous,
+    label_key,
+    quoted,
+)
+
+SAMPLE_ROWS = 100
+JUDGED_COLUMNS = 24
+
+
+class Row(NamedTuple):
+    line: int
+    cells: tuple[str, ...]
+
+    @property
+    def extent(self) -> int:
+        """The number of cells up to the last that is not empty."""
+        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1]), 0)
+
+    @property
+    def filled(self) -> int:
+        return len(self.cells) - self.cells.count("")
+
+    @property
+    def is_comment(self) -> bool:
+        return self.cells[0].startswith("#") and self.cells[0] not in MISSING_CELLS
+
+
+@dataclass(frozen=True)
+class Layout:
+    """`names` has "" for a column without one. Data starts at `first_line`; `width` counts trailing cells."""
+
+    names: list[str]
+    first_line: int
+    width: int
+
+    def fit(self, row: Row, sheet: Sheet) -> tuple[str, ...]:
+        if len(row.cells) < len(self.names) or any(row.cells[len(self.names) :]):
+            raise InvalidInputError(
+                f"{sheet.source.name}, {sheet.line_word} {row.line} has {len(row.cells)} "
+                f"{'cell' if len(row.cells) == 1 else 'cells'}, but the table has {len(self.names)} columns. "
+                "Look for a missing or extra separator."
+            )
+        return row.cells[: len(self.names)]
+
+    def keeps(self, row: Row, sheet: Sheet) -> bool:
+        """A row of empty cells is a case with nothing observed, but it is no sample."""
+        return any(row.cells) or (sheet.holds_cases and bool(row.cells or len(self.names) == 1))
+
+
+def find_layout(sample: Sequence[Row], sheet: Sheet) -> Layout:
+    rows = [row for row in sample if row.extent]
+    if not rows:
+        raise InvalidInputError(f"{sheet.source.name} is empty.")
+    sheet.require_width(max(row.extent for row in rows))
+    known = sheet.model_states or ()
+    named = (at for at, row in enumerate(rows) if any(cell in known for cell in row.cells))
+    titles = min(count_title_rows(rows), next(named, len(rows)) if known else len(rows))
+    first, *below = rows[titles:]
+    has_header = sheet.options.header
+    if has_header is None:
+        has_header = sheet.holds_cases or _is_header(first, below, sheet)
+    if not has_header and sheet.options.header is not False and titles and _is_commented_header(rows, titles):
+        titles -= 1
+        first, below, has_header = rows[titles], [first, *below], True
+        cells = (first.cells[0].lstrip("# "), *first.cells[1:])
+        first = Row(first.line, cells if cells[0] else cells[1:])
+    if titles:
+        sheet.notes.append(
+            f"Skipped what stands above {sheet.line_word} {first.line}, starting with "
+            f"{quoted(next(filter(None, rows[0].cells)))}."
+        )
+    width = _usual_width(below or [first])
+    if not has_header:
+        if sheet.options.header is None:
+            sheet.notes.append("There is no header, so the columns are named '0', '1' and so on.")
+        columns = max(row.extent for row in [first, *below] if len(row.cells) == len(first.cells))
+        return Layout([str(position) for position in range(columns)], first.line, width)
+    names = ["", *first.cells] if _has_row_names(first, below) else list(first.cells)
+    while not names[-1] and len(names) > width:
+        names.pop()
+    following = next((row.line for row in sample if row.line > first.line), None)
+    return Layout(names, following or first.line + 1 + "".join(first.cells).count("\n"), width)
+
+
+def find_decimal(sample: Sequence[Row], layout: Layout, delimiter: str) -> str:
+    """The file's decimal mark, or "" if a number such as 1,234 could be meant either way."""
+    cells = {cell for row in sample if row.line >= layout.first_line for cell in row.cells}
+    if delimiter != ";" and not any("," in cell for cell in cells):
+        return "."
+    in_doubt = delimiter == ";" or (delimiter != "," and any(map(is_ambiguous, cells)))
+    return decimal_mark(cells) or ("" if in_doubt else ".")
+
+
+def count_title_rows(rows: Sequence[Row]) -> int:
+    """How many of these rows, none of them blank, are titles, comments or details above the table."""
+    body = [row for row in rows if not row.is_comment] or rows
+    if len(rows) < 2:
+        return 0
+    width = _usual_width(body)
+    used = max(row.filled for row in body if len(row.cells) == width)
+    start = 0
+    for at, row in enumerate(rows[:-1]):
+        following = rows[at + 1]
+        is_lone = row.filled == 1 < used and bool(row.cells[0]) and not _is_number(row.cells[0])
+        if row.is_comment and (following.is_comment or not _is_header_of(row, rows[at + 1 :])):
+            start += start == at
+        elif is_lone and start == at and (len(row.cells) < width or following.filled >= used - 1):
+            start += 1
+        elif _is_number(row.cells[0]) or at > start + 20:
+            break
+        elif following.filled >= max(used - 1, 2) and len(following.cells) >= width - 1:
+            # Rows of several cells are given up only for a clear header below them.
+            above = rows[start : at + 1]
+            are_sparse = all(2 * other.filled <= used + 1 and other.filled < used for other in above)
+            after_gap = following.line > row.line + 1
+            if not (are_sparse or after_gap):
+                continue
+            votes = _Votes.on(following, rows[at + 2 :])
+            is_clear = votes.words > 0 or (are_sparse and votes.strangers > 1)
+            if is_clear and not votes.members and not _is_header_of(rows[start], rows[at + 2 :], used):
+                return at + 1
+    return start
+
+
+def _usual_width(rows: Sequence[Row]) -> int:
+    """Later rows weigh more, since titles come first."""
+    weights: Counter[int] = Counter()
+    for at, row in enumerate(rows):
+        weights[len(row.cells)] += len(rows) + at
+    return weights.most_common(1)[0][0]
+
+
+def _is_number(cell: str) -> bool:
+    return any_number(cell) is not None
+
+
+def _is_missing(cell: str) -> bool:
+    return cell in MISSING_CELLS or cell.lower() in MISSING_NUMBERS
+
+
+def _is_header_of(row: Row, below: Sequence[Row], columns: int = 0) -> bool:
+    """Whether the row names every column, and the next is not a header itself."""
+    if not below or row.filled != (columns or len(below[0].cells)) or row.cells[0].startswith("# "):
+        return False
+    return not _Votes.on(below[0], below[1:]).words and not any(map(_is_number, row.cells))
+
+
+def _is_commented_header(rows: Sequence[Row], titles: int) -> bool:
+    """NumPy's savetxt writes its header as a comment."""
+    comment, first = rows[titles - 1], rows[titles]
+    names = comment.extent - (comment.cells[0] == "#")
+    return comment.is_comment and comment.line + 1 == first.line and names == len(first.cells)
+
+
+def _has_row_names(header: Row, below: Sequence[Row]) -> bool:
+    """R's write.table starts each row with its name, and the header with nothing."""
+    if len(below) < 2 or any(len(row.cells) != len(header.cells) + 1 for row in below):
+        return False
+    names = [row.cells[0] for row in below]
+    if len(set(names)) < len(names) or not any(row.cells[-1] for row in below):
+        return False
+    are_row_numbers = all(map(str.isdecimal, names)) and (len(names) >= 10 or names[:2] == ["1", "2"])
+    return are_row_numbers or not any(map(_is_number, names))
+
+
+@dataclass
+class _Votes:
+    """How a row's cells compare with the columns below them."""
+
+    words: int = 0  # text above numbers or dates
+    outliers: int = 0  # numbers unlike those below
+    strangers: int = 0  # text that does not recur, above text that does
+    members: int = 0  # cells like those below
+
+    @classmethod
+    def on(cls, row: Row, below: Sequence[Row]) -> "_Votes":
+        votes = cls()
+        shift = _has_row_names(row, below)
+        for position, cell in enumerate(row.cells[:JUDGED_COLUMNS], shift):
+            column = Counter(other.cells[position] for other in below if position < len(other.cells))
+            texts = [text for text in column if not _is_missing(text)]
+            if texts and not _is_missing(cell):
+                votes._count(cell, texts, recur=any(column[text] > 1 for text in texts))
+        return votes
+
+    def _count(self, cell: str, texts: list[str], recur: bool) -> None:
+        numbers = [number for number in map(any_number, texts) if number is not None]
+        number = any_number(cell)
+        if label_key(cell) in map(label_key, texts):
+            self.members += 1
+        elif 2 * len(numbers) > len(texts):
+            if number is None:
+                self.words += 1
+            elif _is_outlier(number, numbers):
+                self.outliers += 1
+            else:
+                self.members += 1
+        elif are_dates(texts[:5]):
+            self.members += are_dates([cell])
+            self.words += not are_dates([cell])
+        elif recur:
+            self.strangers += 1
+
+
+def _is_outlier(number: float, numbers: list[float]) -> bool:
+    low, high = min(numbers), max(numbers)
+    margin = (high - low) * (1 if len(numbers) >= 5 else 10)
+    alone_whole = len(numbers) >= 5 and number.is_integer() and not any(map(float.is_integer, numbers))
+    return alone_whole or (len(numbers) > 1 and not low - margin <= number <= high + margin)
+
+
+def _is_header(row: Row, below: Sequence[Row], sheet: Sheet) -> bool:
+    cells = row.cells[: row.extent]
+    numbers = [number for number in map(any_number, cells) if number is not None]
+    votes = _Votes.on(row, below)
+    if not numbers:
+        return votes.words > 0 or votes.members <= votes.strangers
+    are_distinct = len(set(numbers)) == len(numbers)
+    count_up = numbers[0] in (0, 1) and numbers == [numbers[0] + step for step in range(len(numbers))]
+    if votes.words:
+        if are_distinct and (votes.words >= votes.members or all(map(float.is_integer, numbers))):
+            return True
+        if votes.words >= votes.members:
+            return True  # so that the duplicate names are reported
+    elif not are_distinct:
+        return False
+    elif count_up and len(numbers) >= max(len(cells) - 1, 2):
+        if votes.outliers or len(numbers) > 3 or not cells[0] or _leaves_range(row, below):
+            return True
+    elif votes.outliers + votes.strangers > 1 and not votes.members and len(below) >= 5:
+        return True
+    elif votes.outliers + votes.strangers <= votes.members or not below:
+        return False
+    raise InvalidInputError(
+        f"{sheet.source.name}, {sheet.line_word} {row.line} could be the column names or a row of data. "
+        "Give `header` as true or false."
+    )
+
+
+def _leaves_range(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the row's last number, the largest, is above all that are below it: 2 over binary data."""
+    last = row.extent - 1
+    numbers = [any_number(other.cells[last]) or 0 for other in below if last < len(other.cells)]
+    return len(numbers) >= 10 and max(numbers) < (any_number(row.cells[last]) or 0)

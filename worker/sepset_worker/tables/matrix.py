@@ -1,0 +1,164 @@
+"""Reads a symmetric matrix: whole or one triangle, with or without names."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sepset_engine.arrays import Floats
+from sepset_engine.control import Control
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.names import Names
+from sepset_worker.source import Source
+from sepset_worker.tables.cells import STAGE, Labels, Sheet
+from sepset_worker.tables.coding import as_floats
+from sepset_worker.tables.formats import Format, recognise
+from sepset_worker.tables.layout import Row
+from sepset_worker.tables.numerals import AMBIGUOUS, Numerals
+from sepset_worker.tables.options import ReadOptions
+from sepset_worker.tables.rows import DelimitedText
+from sepset_worker.tables.spelling import (
+    any_number,
+    decimal_mark,
+    is_ambiguous,
+    number_label,
+    parse_number,
+    quoted,
+)
+
+ASYMMETRY = 1e-6  # relative to the diagonal: rounding in single precision
+BYTES_PER_CHARACTER = 16  # each cell is held as a Python string
+
+Grid = tuple[list[str], list[str] | None, Floats]  # column names, row names, values
+
+
+def read_matrix(source: Source, options: ReadOptions, control: Control) -> tuple[tuple[str, ...], Floats]:
+    """The names and values of a covariance, correlation or penalty matrix."""
+    sheet = Sheet(source, replace(options, types=(), states=(), columns=(), exclude=(), weights=""), control)
+    found = recognise(source)
+    if found is Format.DELIMITED:
+        sheet.line_word = "line"
+        sheet.require_memory(BYTES_PER_CHARACTER * source.size)
+        names, row_names, values = _grid_of_rows(list(DelimitedText(source, options).rows()), sheet)
+    elif found is Format.WORKBOOK:
+        from sepset_worker.tables.workbook import workbook_rows
+
+        names, row_names, values = _grid_of_rows(workbook_rows(sheet), sheet)
+    else:
+        found.fill(sheet)
+        names, row_names, values = _grid_of_columns(sheet)
+    chosen = Sheet(source, ReadOptions(columns=options.columns, exclude=options.exclude), control).choose(
+        names
+    )
+    order = _row_order(names, row_names, sheet)
+    values = _symmetric(values[order], lambda row, at, why: sheet.cell_error(order[row], names[at], why))
+    return tuple(names[at] for at in chosen), np.ascontiguousarray(values[np.ix_(chosen, chosen)])
+
+
+def is_covariance(values: Floats) -> bool:
+    """Whether a square of numbers, or its one triangle, could be a covariance or correlation matrix."""
+    variances = np.diag(values)
+    if not (variances > 0).all():
+        return False
+    scaled = _mirrored(values) / np.outer(np.sqrt(variances), np.sqrt(variances))
+    return bool((np.abs(scaled - scaled.T) < 1e-3).all() and (np.abs(scaled) < 1.01).all())
+
+
+def _mirrored(values: Floats) -> Floats:
+    return np.where(np.isnan(values), values.T, values)
+
+
+def _not_square(sheet: Sheet, rows: int, columns: int) -> InvalidInputError:
+    return InvalidInputError(
+        f"{sheet.source.name} is not a square matrix: it has {rows:,} rows and {columns:,} columns."
+    )
+
+
+def _symmetric(values: Floats, cell_error: Callable[[int, int, str], InvalidInputError]) -> Floats:
+    values = _mirrored(values)
+    for row, column in np.argwhere(~np.isfinite(values))[:1]:
+        raise cell_error(row, column, "the matrix needs a finite number here.")
+    scale = np.sqrt(np.abs(np.diag(values)))
+    tolerance = ASYMMETRY * np.maximum(np.outer(scale, scale), np.abs(values))
+    for row, column in np.argwhere(np.abs(values - values.T) > tolerance)[:1]:
+        here, there = values[row, column], values[column, row]
+        raise cell_error(row, column, f"the matrix is not symmetric: {here:g} here, {there:g} opposite.")
+    return (values + values.T) / 2
+
+
+def _row_order(names: list[str], row_names: list[str] | None, sheet: Sheet) -> list[int]:
+    """For each column, its row. Row names that merely count say nothing."""
+    size = len(names)
+    counting = [list(map(str, range(start, start + size))) for start in (0, 1)]
+    if row_names is None or (row_names in counting and set(row_names) != set(names)):
+        return list(range(size))
+    order: list[int] = Names(row_names, f"row name in {sheet.source.name}").indices(names).tolist()
+    return order
+
+
+def _grid_of_columns(sheet: Sheet) -> Grid:
+    row_names = None
+    cells = dict(sheet.cells)
+    if len(cells) == sheet.rows + 1:
+        position = sheet.names.index("") if "" in sheet.names else 0
+        labels = cells[position]
+        if isinstance(labels, Labels) and not Numerals(labels, "", sheet).is_number_column:
+            row_names = [labels.spellings[code].strip() for code in labels.codes]
+        elif not sheet.names[position]:
+            row_names = list(map(number_label, as_floats(labels, "", sheet)))
+        if row_names:
+            del cells[position]
+    if len(cells) != sheet.rows:
+        raise _not_square(sheet, sheet.rows, len(cells))
+    columns = [as_floats(column, sheet.names[position], sheet) for position, column in cells.items()]
+    return [sheet.names[position] for position in cells], row_names, np.column_stack(columns)
+
+
+def _grid_of_rows(all_rows: Sequence[Row], sheet: Sheet) -> Grid:
+    def is_word(cell: str) -> bool:
+        return cell not in sheet.missing and any_number(cell) is None
+
+    rows = [Row(row.line, row.cells[: row.extent]) for row in all_rows if row.extent and not row.is_comment]
+    while len(rows) > 2 and len(rows[0].cells) == 1 and is_word(rows[0].cells[0]):  # a title
+        del rows[0]
+    if not rows:
+        raise InvalidInputError(f"{sheet.source.name} is empty.")
+    first = rows[0].cells
+    has_header = sheet.options.header
+    if has_header is None:
+        has_words = any(map(is_word, first[1:] or first))
+        has_header = has_words or not first[0] or len(rows) == len(first) + 1
+    header = list(first) if has_header else None
+    rows = rows[has_header:]
+    if not rows:
+        raise InvalidInputError(f"{sheet.source.name} has column names but no rows.")
+    sheet.lines = [[row.line for row in rows]]
+    size, width = len(rows), max(len(row.cells) for row in rows)
+    is_named = all(is_word(row.cells[0]) for row in rows) or (header is not None and width == size + 1)
+    if is_named and header and (len(header) == size + 1 or not header[0]):
+        del header[0]
+    if width - is_named != size or (header and len(header) != size):
+        raise _not_square(sheet, size, max(width - is_named, len(header or ())))
+    row_names = [row.cells[0] for row in rows] if is_named else None
+    names = header or row_names or list(map(str, range(size)))
+    return names, row_names, _values([row.cells[is_named:] for row in rows], names, sheet)
+
+
+def _values(rows: list[tuple[str, ...]], names: list[str], sheet: Sheet) -> Floats:
+    size = len(rows)
+    decimal = sheet.options.decimal or decimal_mark(cell for row in (*rows[:5], rows[-1]) for cell in row)
+    if not decimal and (
+        doubtful := next((cell for cell in rows[0] if "," in cell and is_ambiguous(cell)), "")
+    ):
+        raise sheet.cell_error(0, names[rows[0].index(doubtful)], f"{quoted(doubtful)} {AMBIGUOUS}")
+    is_upper = [len(row) for row in rows] == list(range(size, 0, -1))
+    values = np.full((size, size), np.nan)
+    for at, row in enumerate(rows):
+        sheet.control.checkpoint(STAGE, at, size)
+        start = at if is_upper else 0
+        numbers = [np.nan if cell in sheet.missing else parse_number(cell, decimal) for cell in row]
+        if None in numbers:
+            wrong = numbers.index(None)
+            raise sheet.cell_error(at, names[start + wrong], f"{quoted(row[wrong])} is not a number.")
+        values[at, start : start + len(row)] = numbers
+    return values

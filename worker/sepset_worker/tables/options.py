@@ -1,0 +1,41 @@
+"""What a user may say about a table."""
+
+from dataclasses import dataclass
+
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.table import Kind
+
+DELIMITER_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Whatever is left empty is worked out from the file.
+
+    `states` gives a column's states in order. `columns` chooses some, and `weights` names the one that says
+    how many times each row counts. `missing` adds spellings of a missing cell.
+    """
+
+    types: tuple[tuple[str, Kind], ...] = ()
+    states: tuple[tuple[str, tuple[str, ...]], ...] = ()
+    columns: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    weights: str = ""
+    encoding: str = ""
+    delimiter: str = ""
+    decimal: str = ""
+    sheet: str = ""
+    header: bool | None = None
+    missing: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.decimal not in ("", ".", ","):
+            raise InvalidInputError(f"`decimal` must be '.' or ',', not {self.decimal!r}.")
+        if len(self.separator.encode()) > 1 or self.separator in ('"', "\n", "\r", "\0"):
+            raise InvalidInputError(
+                f"`delimiter` must be one character such as ';', or 'tab' or 'space', not {self.delimiter!r}."
+            )
+
+    @property
+    def separator(self) -> str:
+        return DELIMITER_NAMES.get(self.delimiter, self.delimiter)

@@ -1,0 +1,147 @@
+"""Reads an upload as a typed table of samples, a matrix, or cases."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from sepset_engine.arrays import Floats
+from sepset_engine.control import Control
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.table import MISSING, Column, Kind, Table
+from sepset_worker.source import Source
+from sepset_worker.tables.cases import Cases, read_cases
+from sepset_worker.tables.cells import Cells, Labels, Sheet, Unusable
+from sepset_worker.tables.coding import as_floats
+from sepset_worker.tables.formats import recognise
+from sepset_worker.tables.kinds import type_column
+from sepset_worker.tables.matrix import is_covariance, read_matrix
+from sepset_worker.tables.options import ReadOptions
+from sepset_worker.tables.spelling import listed, parse_number, quoted
+
+__all__ = ["Cases", "LeftOut", "ReadOptions", "Reading", "read_cases", "read_matrix", "read_table"]
+
+# What pandas and readr call a column of row names, when they have read it as data.
+SAVED_ROW_NAMES = re.compile(r"Unnamed: 0(?:\.\d+)?|\.\.\.1")
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """`reason` reads on from "left out because"."""
+
+    name: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`left_out` has the columns that cannot be variables, not those that the user excluded."""
+
+    table: Table
+    left_out: tuple[LeftOut, ...]
+    notes: tuple[str, ...]
+
+
+def read_table(source: Source, options: ReadOptions, control: Control) -> Reading:
+    sheet = Sheet(source, options, control)
+    recognise(source).fill(sheet)
+    if sheet.rows < 2:
+        raise InvalidInputError(f"{source.name} has only one row of data; at least two are needed.")
+    weights = _weights(sheet) if options.weights else None
+    columns, left_out = _type_columns(sheet)
+    if not columns:
+        reasons = "".join(f" {quoted(column.name)}: {column.reason}." for column in left_out[:5])
+        raise InvalidInputError(f"{source.name} has no column that can be used.{reasons}")
+    if weights is None:
+        _refuse_matrix(columns, sheet)
+    _refuse_second_header(columns, sheet)
+    _note_constants(columns, sheet)
+    return Reading(Table(tuple(columns), weights), tuple(left_out), tuple(sheet.notes))
+
+
+def _type_columns(sheet: Sheet) -> tuple[list[Column], list[LeftOut]]:
+    columns, left_out, size = [], [], 0
+    positions = list(sheet.cells)
+    for done, position in enumerate(positions):
+        if done * sheet.rows % (1 << 22) < sheet.rows:
+            sheet.require_memory(size)
+            sheet.control.checkpoint("typing the columns", done, len(positions))
+        cells, name = sheet.cells.pop(position), sheet.names[position]  # freed as soon as it is typed
+        if not name:
+            if not _is_empty(cells):
+                reason = "it holds row names" if position == 0 else "it has no name"
+                left_out.append(LeftOut(f"column {position + 1}", reason))
+        elif SAVED_ROW_NAMES.fullmatch(name) and name not in sheet.types:
+            left_out.append(LeftOut(name, "it holds row names"))
+        elif isinstance(typed := type_column(cells, name, sheet), Unusable):
+            left_out.append(LeftOut(name, typed.reason))
+        else:
+            columns.append(typed)
+            size += typed.values.nbytes
+    return columns, left_out
+
+
+def _is_empty(cells: Cells) -> bool:
+    return isinstance(cells, Labels) and not any(map(str.strip, cells.spellings))
+
+
+def _weights(sheet: Sheet) -> Floats:
+    name = sheet.options.weights
+    weights = as_floats(sheet.cells.pop(sheet.names.index(name)), name, sheet)
+    if (wrong := ~(weights >= 0)).any():
+        raise sheet.cell_error(int(wrong.argmax()), name, "a row's weight must be a number, zero or more.")
+    if not weights.any():
+        raise InvalidInputError(f"Every weight in column {quoted(name)} of {sheet.source.name} is zero.")
+    return weights
+
+
+def _refuse_matrix(columns: list[Column], sheet: Sheet) -> None:
+    if len(columns) not in (sheet.rows, sheet.rows + 1):
+        return
+    columns = columns[-sheet.rows :]  # a few row names pass for states
+    if not is_covariance(np.column_stack([_numbers(column)[:16] for column in columns[:16]])):
+        return  # a corner is enough to clear nearly every table
+    values = np.column_stack([_numbers(column) for column in columns])
+    # A few samples of small whole numbers may be symmetric by chance.
+    if is_covariance(values) and (sheet.rows > 4 or (values % 1 > 0).any()):
+        raise InvalidInputError(
+            f"{sheet.source.name} looks like a correlation or covariance matrix, not rows of samples. Give "
+            "`sample_size`, the number of rows that it was computed from."
+        )
+
+
+def _numbers(column: Column) -> Floats:
+    if not column.discrete:
+        return column.values
+    return np.array([*map(parse_number, column.states), None], np.float64)[column.values]
+
+
+def _refuse_second_header(columns: list[Column], sheet: Sheet) -> None:
+    """Among numbers, a row of units or a repeated header is stray text. Among text, it would be states."""
+    varied = [column for column in columns if column.kind is not Kind.CONSTANT]
+    if len(varied) < 2 or sheet.rows < 10 or any(len(column.states) < 3 for column in varied):
+        return
+    suspects = {0}
+    if varied[0].name in varied[0].states:
+        suspects.add(int((varied[0].values == varied[0].states.index(varied[0].name)).argmax()))
+    for row in suspects:
+        if all(_is_heading(column, row) for column in varied):
+            cells = listed([column.states[column.values[row]] for column in varied])
+            raise InvalidInputError(
+                f"{sheet.place(row)} looks like a second header, not data: {cells}. Remove it."
+            )
+
+
+def _is_heading(column: Column, row: int) -> bool:
+    code = column.values[row]
+    if code == MISSING or column.kind is not Kind.CATEGORICAL:
+        return False
+    is_common = len(column.values) >= 10 * len(column.states)
+    return column.states[code] == column.name or (is_common and np.count_nonzero(column.values == code) == 1)
+
+
+def _note_constants(columns: list[Column], sheet: Sheet) -> None:
+    constants = [column for column in columns if column.kind is Kind.CONSTANT]
+    for states, what in ((1, "Constant"), (0, "Empty")):
+        if names := [column.name for column in constants if len(column.states) == states]:
+            sheet.notes.append(f"{what}, so without edges: {listed(names)}.")

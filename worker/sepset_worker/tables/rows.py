@@ -1,0 +1,205 @@
+"""A delimited file's rows as text, whatever its separator, encoding and line ends.
+
+`read_rows` is for small files, such as edge lists and evidence.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
+from typing import BinaryIO
+
+import numpy as np
+
+from sepset_engine.errors import InvalidInputError
+from sepset_worker.source import Source
+from sepset_worker.tables.layout import SAMPLE_ROWS, Row, count_title_rows
+from sepset_worker.tables.options import ReadOptions
+from sepset_worker.tables.spelling import any_number
+
+BLOCK_BYTES = 2 << 20
+SAMPLE_BYTES = 100_000
+DELIMITERS = "\t;|,"  # commas come last, as they may be decimal marks
+SEPARATOR_LINE = re.compile(rb'"?sep=([\t -!#-~])"?[,;\t]*\n', re.IGNORECASE)
+CONTROL_CHARACTERS = re.compile(rb"[\x00-\x08\x0e-\x1a]")
+
+
+@dataclass(frozen=True)
+class Block:
+    """Whole rows in UTF-8, each ending in a line feed."""
+
+    first_line: int
+    content: bytes
+
+    @cached_property
+    def line_count(self) -> int:
+        return int(np.count_nonzero(np.frombuffer(self.content, np.uint8) == ord("\n")))
+
+    def from_line(self, line: int) -> "Block":
+        return Block(line, self.content.split(b"\n", line - self.first_line)[-1])
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """If `aligned`, any run of spaces and tabs is one delimiter."""
+
+    delimiter: str
+    aligned: bool = False
+
+    def single_spaced(self, content: bytes) -> bytes:
+        if not self.aligned:
+            return content
+        return b"\n".join([b" ".join(line.split()) for line in content.split(b"\n")])
+
+    def rows(self, block: Block, file: str, check_quotes: bool = True) -> Iterator[Row]:
+        """Every row, blank ones too. A blank line has no cells."""
+        lines = self.single_spaced(block.content).decode().split("\n")[:-1]
+        lines = [line + "\n" for line in lines]
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.delimiter != " ")
+        start = 0
+        try:
+            for cells in reader:
+                runs_on = reader.line_num > start + 1 or (cells and cells[-1].endswith("\n"))
+                if runs_on and check_quotes:
+                    # A quote left open would swallow the rows after it.
+                    list(csv.reader(lines[start : reader.line_num], reader.dialect, strict=True))
+                blank = not lines[start].strip(" \n")
+                yield Row(block.first_line + start, () if blank else tuple(map(str.strip, cells)))
+                start = reader.line_num
+        except csv.Error as error:
+            if check_quotes:
+                raise InvalidInputError(
+                    f"{file}, line {block.first_line + start}: a quote is not closed properly, or a cell "
+                    f"has over {csv.field_size_limit():,} characters."
+                ) from error
+
+
+class DelimitedText:
+    """A file's dialect and first rows. `blocks` gives all of it, once."""
+
+    def __init__(self, source: Source, options: ReadOptions) -> None:
+        self._name = source.name
+        self._later = _blocks(source, options.encoding)
+        self._first = next(self._later, Block(1, b""))
+        if len(CONTROL_CHARACTERS.findall(head := self._first.content[:2000])) > 2 + len(head) / 20:
+            raise InvalidInputError(
+                f"{source.name} is neither text nor in a known format. If it is text, give its `encoding`."
+            )
+        delimiter = options.separator
+        if stated := SEPARATOR_LINE.match(self._first.content):
+            delimiter = delimiter or stated[1].decode()
+            self._first = self._first.from_line(2)
+        sample = _sample(self._first)
+        self.dialect = _find_dialect(sample, delimiter, source.suffix)
+        self.sample = list(self.dialect.rows(sample, source.name, check_quotes=False))
+
+    def blocks(self, first_line: int = 1) -> Iterator[Block]:
+        return chain([self._first.from_line(max(first_line, self._first.first_line))], self._later)
+
+    def rows(self, first_line: int = 1) -> Iterator[Row]:
+        return chain.from_iterable(self.dialect.rows(block, self._name) for block in self.blocks(first_line))
+
+
+def read_rows(source: Source, options: ReadOptions | None = None) -> tuple[list[Row], list[Row]]:
+    """The title and comment rows above the table, and the table's own rows, with any header.
+
+    Cells are stripped; blank rows and trailing empty cells are dropped, so rows may differ in length.
+    """
+    text = DelimitedText(source, options or ReadOptions())
+    rows = [Row(row.line, row.cells[: row.extent]) for row in text.rows() if row.extent]
+    titles = count_title_rows([row for row in text.sample if row.extent])
+    return rows[:titles], rows[titles:]
+
+
+def _blocks(source: Source, encoding: str) -> Iterator[Block]:
+    with source.stream() as upload:
+        stream, content = upload, upload.read(BLOCK_BYTES)
+        if b"\0" in content:  # UTF-16 cannot be cut at the byte of a line feed
+            stream = io.BytesIO(source.decode(content + upload.read(), encoding).encode(errors="replace"))
+            content, encoding = stream.read(BLOCK_BYTES), "utf-8"
+        line = 1
+        while content:
+            content = _finish_row(content, stream)
+            if encoding or not content.isascii():
+                content = source.decode(content, encoding).encode(errors="replace")
+            if b"\r" in content:
+                content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            if not content.endswith(b"\n"):
+                content += b"\n"
+            yield (block := Block(line, content))
+            line += block.line_count
+            # A block costs some time for each column, so those of a wide table are larger.
+            size = 4096 * len(content) // block.line_count
+            content = stream.read(min(max(size, BLOCK_BYTES), 16 * BLOCK_BYTES))
+
+
+def _finish_row(content: bytes, stream: BinaryIO) -> bytes:
+    """Read on to the end of a line that is outside quotes."""
+    # Several lines, so that even the first block of a very wide table shows its layout.
+    parts = [content, *(stream.readline() for _ in range(8))]
+    quotes = sum(part.count(b'"') for part in parts if b'"' in part)
+    allowance = csv.field_size_limit()
+    while quotes % 2 and allowance > 0 and (line := stream.readline()):
+        parts.append(line)
+        quotes += line.count(b'"')
+        allowance -= len(line)
+    return b"".join(parts)
+
+
+def _sample(block: Block) -> Block:
+    end = rows = 0
+    while end < len(block.content) and rows < SAMPLE_ROWS and (rows < 12 or end < SAMPLE_BYTES):
+        rows += block.content[end] not in b"#\n"
+        end = block.content.index(b"\n", end) + 1
+    return Block(block.first_line, block.content[:end])
+
+
+def _find_dialect(sample: Block, delimiter: str, suffix: str) -> Dialect:
+    """The dialect that splits the most lines, and most evenly.
+
+    csv.Sniffer is misled by titles and decimal commas, and knows no aligned columns.
+    """
+    if delimiter.strip(" "):
+        return Dialect(delimiter)
+    lines = [line for line in sample.content.split(b"\n") if line.strip()]
+    lines = [line for line in lines if not line.startswith(b"#")] or lines
+    body = Block(1, b"\n".join([*lines, b""]))
+    spaced = [Dialect(" ", aligned=True), Dialect(" ")]
+    marked = [Dialect(mark) for mark in DELIMITERS if mark.encode() in body.content]
+    if delimiter:
+        candidates = spaced
+    elif len(lines) > 1 and b"," not in lines[0] and _are_numbers([line.decode() for line in lines[1:]]):
+        return Dialect(";")  # one column, perhaps with decimal commas
+    else:
+        candidates = marked + (spaced if _may_be_spaced(body, suffix) else [])
+    if len(candidates) == 1:
+        return candidates[0]
+    return max(candidates, key=lambda dialect: _evenness(dialect, body), default=Dialect(","))
+
+
+def _are_numbers(texts: list[str]) -> bool:
+    return all(" " not in text.strip() and any_number(text.strip()) is not None for text in texts)
+
+
+def _may_be_spaced(body: Block, suffix: str) -> bool:
+    """Whether spaces could be more than the gaps between a cell's words."""
+    if b" " not in body.content:
+        return False
+    rows = list(Dialect(" ", aligned=True).rows(body, "", check_quotes=False))
+    words = {word for row in rows[len(rows) // 2 :] for word in row.cells}
+    if b'"' not in body.content and not _are_numbers([word for word in words if set(word) & set(";|,")]):
+        return False
+    is_wide = any(len(row.cells) > 2 for row in rows[:2])
+    return suffix not in (".csv", ".tsv") or is_wide or any(any_number(word) is not None for word in words)
+
+
+def _evenness(dialect: Dialect, body: Block) -> float:
+    rows = list(dialect.rows(body, "", check_quotes=False))
+    widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
+    # Under the wrong delimiter, quotes are left inside cells.
+    misquoted = sum(any('"' in cell for cell in row.cells) for row in rows) if b'"' in body.content else 0
+    return widths.total() + max(widths.values(), default=0) - misquoted / 2

@@ -1,0 +1,91 @@
+"""How people spell numbers, dates, labels and missing cells."""
+
+import re
+import unicodedata
+from collections.abc import Collection, Iterable
+from typing import Any
+
+MISSING_CELLS = frozenset(
+    {"", "NA", "N/A", "n/a", "NaN", "nan", "NAN", "?", ".", "#N/A", "#NULL!", "<NA>", "NULL", "null", "\\N"}
+)
+# Missing only among numbers: beside "+", "-" is an answer, and "Na" is sodium. In lower case.
+MISSING_NUMBERS = frozenset({"-", "--", "–", "—", "..", "na", "n/a", "n.a.", "nan", "-nan", "null"})
+
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\u200e\u200f\ufeff"))
+_FULL_WIDTH = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
+_PLAIN_DIGITS = str.maketrans({"−": "-", "–": "-", "’": "'"} | dict.fromkeys("\xa0\u2009\u202f", " "))
+_PLAIN_DIGITS |= _FULL_WIDTH
+_SWAP_MARKS = str.maketrans(".,", ",.")
+_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
+# Groups of two before the last are the Indian lakh and crore.
+_GROUPED = re.compile(r"[+-]?[1-9](?:\d{0,2}([, '])(?:\d{3}\1)*|\d?,(?:\d\d,)+)\d{3}(?:\.\d*)?", re.ASCII)
+
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = (
+    r"(?:\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](?:\d{4}|\d\d)|(?:19|20)\d\d-(?:0\d|1[012])"
+    rf"|(?:[a-z]+,? )?(?:\d\d?\.?[- ]?{_MONTH}[- ]?|{_MONTH} \d\d?,? )\d{{2,4}}|{_MONTH}[- ]\d{{4}})"
+)
+_TIME = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)? ?(?:[ap]m)? ?(?:z|utc|gmt|[+-]\d\d(?::?\d\d)?)?"
+_DATE = re.compile(rf"{_DAY}(?:(?:t|,? +){_TIME})?|{_TIME}", re.IGNORECASE)
+
+
+def tidy(text: str) -> str:
+    """The text without what nobody sees: spaces around it, invisible marks, the way accents are stored."""
+    return unicodedata.normalize("NFC", text.translate(_INVISIBLE)).strip()
+
+
+def label_key(label: str) -> str:
+    """Equal for spellings of one answer, such as "Yes", "YES" and "yes."."""
+    if len(label) == 2 and label[0].lower() == label[1].lower():
+        return label  # the genotypes AA, Aa and aa
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split()).removesuffix(".")
+
+
+def parse_number(text: str, decimal: str = ".") -> float | None:
+    if not text.isascii():
+        text = text.translate(_PLAIN_DIGITS)
+    if decimal == ",":
+        text = text.translate(_SWAP_MARKS)
+    if _NUMBER.fullmatch(text):
+        return float(text)
+    return float(re.sub("[, ']", "", text)) if _GROUPED.fullmatch(text) else None
+
+
+def any_number(text: str) -> float | None:
+    """The number under whichever decimal mark reads it, for judging a file's layout."""
+    number = parse_number(text)
+    return parse_number(text, ",") if number is None and "," in text else number
+
+
+def decimal_mark(texts: Iterable[str]) -> str:
+    """The mark that most texts call for; none if they read either way, as 12 and 1,234 do."""
+    lead = sum(
+        (parse_number(text) is not None) - (parse_number(text, ",") is not None)
+        for text in texts
+        if "." in text or "," in text
+    )
+    return "." if lead > 0 else "," if lead < 0 else ""
+
+
+def is_ambiguous(text: str) -> bool:
+    with_point, with_comma = parse_number(text), parse_number(text, ",")
+    return with_point is not None and with_comma is not None and with_point != with_comma
+
+
+def number_label(number: Any) -> str:
+    """One spelling for 1 and 1.0. A NumPy float keeps the shortest digits of its own precision."""
+    return str(int(number)) if abs(number) < 1e16 and number == int(number) else str(number)
+
+
+def are_dates(texts: Collection[str]) -> bool:
+    return sum(_DATE.fullmatch(text) is not None for text in texts) > 0.8 * len(texts)
+
+
+def quoted(text: str) -> str:
+    """A cell, short enough for a message."""
+    return repr(text if len(text) <= 60 else text[:57] + "...")
+
+
+def listed(texts: Collection[str]) -> str:
+    shown = ", ".join(quoted(text) for text, _ in zip(texts, range(10), strict=False))
+    return shown if len(texts) <= 10 else f"{shown} and {len(texts) - 10:,} more"
