@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from sepset_engine.control import Control
 from sepset_engine.errors import TooLargeError
-from sepset_engine.inference import batches, potentials
+from sepset_engine.inference import potentials
 from sepset_engine.inference.plan import compile_plan
 from sepset_engine.inference.potentials import Potentials
 from sepset_engine.inference.sum_product import clique_marginals, expected_counts, factor_marginals
@@ -60,7 +60,7 @@ def test_expected_counts_match_enumeration_whether_or_not_products_are_kept(mode
 @given(models, seeds)
 def test_modes_match_enumeration(model, seed):
     cases = random_cases(model, seed)
-    values, completed = Potentials.of(plan_for(model), model.values).modes(cases)
+    values, completed = Potentials(plan_for(model), model.values).modes(cases)
     for case, value, mode in zip(cases, values, completed, strict=True):
         logs = log_joint(model, case)
         assert value == pytest.approx(logs.max(), abs=1e-9)
@@ -68,7 +68,7 @@ def test_modes_match_enumeration(model, seed):
 
 
 def test_expected_counts_do_not_depend_on_threads(monkeypatch):
-    monkeypatch.setattr(batches, "_CELLS_PER_CALL", 200)
+    monkeypatch.setattr(potentials, "_CELLS_PER_CALL", 200)
     model = random_model(3, zeros=0)
     plan, rows = plan_for(model), random_cases(model, 0, rows=100)
     one, three = (expected_counts(plan, model.values, rows, None, Control(threads)) for threads in (1, 3))

@@ -6,12 +6,15 @@ Compile a model's scopes once, then ask with any factor values, laid out like `F
     from sepset_engine.inference.sum_product import clique_marginals, expected_counts, factor_marginals
 
     plan = compile_plan(model, tree, control)       # TooLargeError, with width and bytes, before allocating
-    found = clique_marginals(plan, model.values)    # .log_z; .values[.offsets[i]:.offsets[i + 1]] for clique i
+    found = clique_marginals(plan, model.values)    # .log_z; clique i is .values[.offsets[i]:.offsets[i + 1]]
     found = factor_marginals(plan, values)          # .log_z; .values, laid out like the factors' values
     step = expected_counts(plan, values, rows, weights, control)    # the E step: .counts, .log_likelihood
 
 `rows` is int16, a row per case and a column per variable, with MISSING where unobserved. The last variable
 of a clique or scope varies fastest. For any other scopes that each lie within a clique (separators,
 single variables), use `scope_marginals(plan, values, plan.link(scopes))`. Plans never change, and threads
-may share them. `potentials.Potentials` keeps one set of values loaded, for many queries.
+may share them. `potentials.Potentials` keeps one set of values loaded, for many cases.
+
+Queries on a fixed model go through a `solver.Solver` (`exact.Exact` or `loopy.Loopy`), `sampling` and
+`gaussian`.
 """

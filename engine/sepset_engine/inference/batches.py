@@ -1,29 +1,64 @@
 """Runs many cases as short kernel calls, on the job's threads."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
+import numpy as np
+
 from sepset_engine.control import Control
-from sepset_engine.inference.potentials import Potentials
 
 Outcome = TypeVar("Outcome")
 
-_ENTRIES_PER_CALL = 1 << 24
-_CELLS_PER_CALL = 1 << 19
+_CELLS = 1 << 20
+_LEAST_ROWS = 64
+
+
+@dataclass(frozen=True)
+class Batching:
+    """How many rows make one call, and how much memory a call may allocate."""
+
+    rows: int
+    thread_bytes: float
 
 
 def map_batches(
-    function: Callable[[slice], Outcome], rows: int, potentials: Potentials, control: Control, stage: str
+    function: Callable[[slice], Outcome],
+    rows: int,
+    batching: Batching,
+    control: Control,
+    stage: str = "cases",
 ) -> Iterator[Outcome]:
     """Apply a function to consecutive slices of the rows. Their size does not depend on the thread count."""
-    plan = potentials.plan
-    messages = int(plan.to_parents.offsets[-1])
-    by_time = _ENTRIES_PER_CALL // (potentials.entries + messages)
-    size = max(1, min(by_time, _CELLS_PER_CALL // int(plan.layout.state_counts.sum())))
-    threads = max(1, min(control.threads, control.memory // potentials.thread_bytes - 1))
-    control = replace(control, threads=threads)
-    for done in range(0, rows, size * threads):
+    size = batching.rows
+    if rows <= size:
+        yield function(slice(0, rows))
+        return
+    control = replace(
+        control, threads=max(1, min(control.threads, int(control.memory / 2 / batching.thread_bytes)))
+    )
+    for done in range(0, rows, size * control.threads):
         control.checkpoint(stage, done, rows)
-        starts = range(done, min(done + size * threads, rows), size)
+        starts = range(done, min(done + size * control.threads, rows), size)
         yield from control.map(function, [slice(start, min(start + size, rows)) for start in starts])
+
+
+def map_seeded(
+    function: Callable[[int, np.random.Generator], Outcome],
+    rows: int,
+    columns: int,
+    seed: int,
+    control: Control,
+) -> Iterator[Outcome]:
+    """Draw rows in batches that each have their own stream, so that threads change nothing."""
+
+    def draw(batch: slice) -> Outcome:
+        return function(batch.stop - batch.start, np.random.default_rng([seed, batch.start]))
+
+    return map_batches(draw, rows, by_cells(columns), control, "sampling")
+
+
+def by_cells(columns: int) -> Batching:
+    """Enough rows that the cost of each column of a batch is lost in that of its cells."""
+    rows = max(_LEAST_ROWS, _CELLS // columns)
+    return Batching(rows, 32 * rows * columns)

@@ -1,4 +1,4 @@
-"""The three things done to a block of entries: select, multiply and marginalise. Zeros drop out as they arise.
+"""What is done to a block of entries: select, multiply and marginalise. Zeros drop out as they arise.
 
 With `logs`, values are logarithms. Unsigned indices spare numba's test for negative ones.
 """

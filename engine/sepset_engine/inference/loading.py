@@ -3,7 +3,7 @@
 import math
 
 from sepset_engine.arrays import Floats
-from sepset_engine.inference.block_kernels import multiply, rescale, select
+from sepset_engine.inference.block_kernels import multiply, rescale
 from sepset_engine.inference.layout import Entries, Layout, Links
 from sepset_engine.jit import kernel
 
@@ -22,25 +22,21 @@ def rescale_tables(links: Links, tables: Floats, spans: Floats) -> float:
 
 
 @kernel(_nrt=False)
-def absorb(layout: Layout, old: Entries, links: Links, tables: Floats, logs: bool, new: Entries) -> None:
-    """Write the product of `old` and the linked tables to `new`.
-
-    If `old` has no blocks, it stands for full tables, every block of which has `old.values`.
-    """
-    end = new.first[0] = 0
+def absorb(layout: Layout, links: Links, tables: Floats, logs: bool, entries: Entries) -> None:
+    """Write the product of each clique's linked tables."""
+    end = entries.first[0] = 0
     for clique in range(len(layout.parents)):
-        for block in range(layout.first_block[clique], layout.first_block[clique + 1]):
-            if len(old.first):
-                codes = old.codes[old.first[block] : old.first[block + 1]]
-                values = old.values[old.first[block] :]
-            else:
-                codes = layout.low_codes[layout.first_low[clique] : layout.first_low[clique + 1]]
-                values = old.values
-            new_codes, new_values = new.codes[end:], new.values[end:]
-            count = select(codes, values, 0, 0, new_codes, new_values)
-            within = block - layout.first_block[clique]
+        first = layout.first_block[clique]
+        for block in range(first, layout.first_block[clique + 1]):
+            codes, values = entries.codes[end:], entries.values[end:]
+            full = layout.low_codes[layout.first_low[clique] : layout.first_low[clique + 1]]
+            count = len(full)
+            for entry in range(count):
+                codes[entry] = full[entry]
+                values[entry] = 0.0 if logs else 1.0
             for link in range(links.first[clique], links.first[clique + 1]):
-                codes = new_codes[:count]
-                count = multiply(codes, new_values, links, link, within, tables, logs, new_codes, new_values)
+                count = multiply(
+                    codes[:count], values, links, link, block - first, tables, logs, codes, values
+                )
             end += count
-            new.first[block + 1] = end
+            entries.first[block + 1] = end

@@ -31,7 +31,10 @@ class Forest(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    """What one thread writes. `products` keeps the way up for the way down, if it has room for all blocks."""
+    """What one thread writes. `products` keeps the way up for the way down, if it has room for all blocks.
+
+    Blocks are written last to first, so block b's run from `first[b + 1]` up to `first[b]`.
+    """
 
     upward: Floats
     downward: Floats
@@ -113,7 +116,7 @@ def _collect(forest: Forest, work: Workspace, case: Codes, maxima: bool) -> floa
             if work.spans[clique] > WIDEST_SPAN:
                 return np.nan
         bits = _observed_bits(layout, clique, case)
-        first, total = layout.first_block[clique], 1
+        first, total = layout.first_block[clique], 0
         for block in range(layout.first_block[clique + 1] - 1, first - 1, -1):
             count = _product(forest, work, clique, block, bits, end)
             if count:
@@ -124,7 +127,7 @@ def _collect(forest: Forest, work: Workspace, case: Codes, maxima: bool) -> floa
                 products.first[block + 1] = end
                 end += count
                 products.first[block] = end
-        if total == 1:
+        if total == 0:
             return -np.inf
         work.spans[clique] += _log_bound(total)
         if layout.parents[clique] < 0:

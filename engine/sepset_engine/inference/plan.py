@@ -55,12 +55,20 @@ class Plan:
         order = np.lexsort((table_sizes(cliques, self.layout.state_counts)[owners], cliques.values))
         return owners[order[offsets_of(np.bincount(cliques.values))[:-1]]]
 
+    @cached_property
+    def variables(self) -> Links:
+        return self.link_variables(np.arange(len(self.homes)))
+
+    def holds(self, scope: Ints) -> bool:
+        """Whether the scope lies within one clique. If any holds it, the deepest of its homes does."""
+        return bool(np.isin(scope, self.tree.cliques[self.homes[scope].max()]).all())
+
     def link_variables(self, variables: Ints) -> Links:
         """Links for the marginals of single variables."""
         return self.link(Ragged(np.arange(len(variables) + 1), variables), self._smallest_cliques[variables])
 
     def link(self, scopes: Ragged, cliques: Ints | None = None) -> Links:
-        """Tie a table over each scope to a clique that holds it: the given one (none if -1), or the highest."""
+        """Tie each scope's table to a clique that holds it: the given one (none if -1), or the highest."""
         layout = self.layout
         if cliques is None:
             cliques = np.zeros(len(scopes), np.int64)
@@ -73,7 +81,7 @@ class Plan:
         links = Links(
             first=offsets_of(np.bincount(hosts, minlength=len(layout.parents))),
             tables=tables,
-            offsets=offsets_of(table_sizes(scopes, layout.state_counts).astype(np.int64)),
+            offsets=table_offsets(scopes, layout.state_counts),
             inner_at=inner_at,
             inner=np.zeros(inner_at[-1], np.uint32),
             outer_at=outer_at,
@@ -95,15 +103,19 @@ def compile_plan(model: FactorModel, tree: JunctionTree, control: Control, advic
     control.require_memory(bytes_needed(tree, counts), what, advice)
     if sizes.max() >= _LARGEST_TABLE:
         raise TooLargeError(f"{what} would need a table of {format_bytes(8 * sizes.max())}. {advice}".strip())
-    if counts.max() > _MOST_STATES:
-        name = model.variables[counts.argmax()]
-        raise TooLargeError(f"{name!r} has {counts.max():,} states; the limit is {_MOST_STATES:,}.")
+    check_state_counts(model)
     owners = owners_of(cliques)
     homes = np.full(len(counts), len(cliques))
     np.minimum.at(homes, cliques.values, owners)
     # Variables that last longest on the way up vary fastest, so that neighbouring entries are summed apart.
     members = cliques.values[np.lexsort((homes[cliques.values], owners))]
     return Plan(tree, model.scopes, _lay_out(tree, counts, members), homes, int(sizes.sum()))
+
+
+def check_state_counts(model: FactorModel) -> None:
+    if (most := model.state_counts.max()) > _MOST_STATES:
+        name = model.variables[model.state_counts.argmax()]
+        raise TooLargeError(f"{name!r} has {most:,} states; the limit is {_MOST_STATES:,}.")
 
 
 def bytes_needed(tree: JunctionTree, state_counts: Ints) -> float:
@@ -114,10 +126,15 @@ def bytes_needed(tree: JunctionTree, state_counts: Ints) -> float:
 
 
 def table_sizes(scopes: Ragged, state_counts: Ints) -> Floats:
+    """As floats, since they can be far beyond an int64."""
     sizes = np.ones(len(scopes))
     with np.errstate(over="ignore"):
         np.multiply.at(sizes, owners_of(scopes), state_counts[scopes.values].astype(np.float64))
     return sizes
+
+
+def table_offsets(scopes: Ragged, state_counts: Ints) -> Ints:
+    return offsets_of(table_sizes(scopes, state_counts).astype(np.int64))
 
 
 def owners_of(lists: Ragged) -> Ints:

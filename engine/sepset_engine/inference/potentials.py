@@ -1,11 +1,11 @@
 """A plan loaded with factor values, ready for any number of cases."""
 
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 
 from sepset_engine.arrays import Codes, Floats
+from sepset_engine.inference.batches import Batching
 from sepset_engine.inference.layout import Entries, Links
 from sepset_engine.inference.loading import absorb, rescale_tables
 from sepset_engine.inference.passing import WIDEST_SPAN, Forest, Workspace, propagate
@@ -13,38 +13,29 @@ from sepset_engine.inference.plan import ENTRY_BYTES, MESSAGE_BYTES, Plan
 
 # Past this many entries, products are found again on the way down instead of being kept.
 KEPT_ENTRIES = 1 << 23
-_NO_BLOCKS = np.zeros(0, np.int64)
+_ENTRIES_PER_CALL = 1 << 26
+_CELLS_PER_CALL = 1 << 19
 
 
 class Potentials:
-    """The product of linked tables and, if given, of earlier potentials. Threads may share it.
+    """The product of the factors in each clique. Threads may share it.
 
     Values are held as they are while a float64 can hold every product, and otherwise as logarithms.
     """
 
-    def __init__(self, plan: Plan, links: Links, tables: Floats, earlier: "Potentials | None" = None) -> None:
+    def __init__(self, plan: Plan, values: Floats) -> None:
         self.plan = plan
-        self._links, self._tables, self._earlier = links, np.array(tables, np.float64), earlier
-        self._spans: Floats = earlier._spans.copy() if earlier else np.zeros(len(plan.tree.cliques))
-        self._scaled = self._tables.copy()
-        self._log_scale: float = rescale_tables(links, self._scaled, self._spans)
-        self._log_scale += earlier._log_scale if earlier else 0.0
-        self._plain = self._load(logs=False) if self._spans.max() <= WIDEST_SPAN else None
+        self._values, self._spans = values, np.zeros(len(plan.tree.cliques))
+        scaled = np.array(values, np.float64)
+        self._log_scale = rescale_tables(plan.factors, scaled, self._spans)
+        self._plain = self._load(scaled, logs=False) if self._spans.max() <= WIDEST_SPAN else None
 
-    @classmethod
-    def of(cls, plan: Plan, values: Floats) -> Self:
-        return cls(plan, plan.factors, values)
-
-    @property
-    def entries(self) -> int:
-        """How many of the cliques' entries are not zero."""
-        return int((self._plain or self._logarithmic).entries.first[-1])
-
-    @property
-    def thread_bytes(self) -> int:
-        """At most what each thread's message passing allocates."""
-        messages = int(self.plan.to_parents.offsets[-1])
-        return MESSAGE_BYTES * messages + ENTRY_BYTES * min(self.entries, KEPT_ENTRIES)
+    @cached_property
+    def batching(self) -> Batching:
+        entries = int((self._plain or self._logarithmic).entries.first[-1])
+        messages, states = int(self.plan.to_parents.offsets[-1]), int(self.plan.layout.state_counts.sum())
+        rows = min(_ENTRIES_PER_CALL // (entries + messages), _CELLS_PER_CALL // states)
+        return Batching(max(1, rows), MESSAGE_BYTES * messages + ENTRY_BYTES * min(entries, KEPT_ENTRIES))
 
     def log_z(self, cases: Codes) -> Floats:
         """For each case, the log of the sum over all that it leaves unobserved; -inf if it is impossible."""
@@ -92,20 +83,15 @@ class Potentials:
 
     @cached_property
     def _logarithmic(self) -> Forest:
-        return self._load(logs=True)
-
-    def _load(self, logs: bool) -> Forest:
-        plan, earlier = self.plan, self._earlier
         with np.errstate(divide="ignore"):
-            tables = np.log(self._tables) if logs else self._scaled
-        if earlier:
-            old = (earlier._plain if earlier._plain and not logs else earlier._logarithmic).entries
-        else:
-            old = Entries(_NO_BLOCKS, plan.layout.low_codes, np.full(self._block_size, 0.0 if logs else 1.0))
+            return self._load(np.log(self._values, dtype=np.float64), logs=True)
+
+    def _load(self, tables: Floats, logs: bool) -> Forest:
+        plan = self.plan
         # Pages past the last non-zero entry are never touched, so they cost no memory.
-        new = _room(len(plan.layout.block_codes) + 1, old.first[-1] if earlier else plan.size)
-        absorb(plan.layout, old, self._links, tables, logs, new)
-        return Forest(plan.layout, plan.to_parents, plan.to_children, new, self._spans, logs)
+        entries = _room(len(plan.layout.block_codes) + 1, plan.size)
+        absorb(plan.layout, plan.factors, tables, logs, entries)
+        return Forest(plan.layout, plan.to_parents, plan.to_children, entries, self._spans, logs)
 
 
 def _room(blocks: int, entries: int) -> Entries:

@@ -37,7 +37,7 @@ class ExpectedCounts:
 
 
 def scope_marginals(plan: Plan, values: Floats, scopes: Links) -> Marginals:
-    log_z, marginals = Potentials.of(plan, values).marginals(unobserved(plan), scopes)
+    log_z, marginals = Potentials(plan, values).marginals(unobserved(plan), scopes)
     return Marginals(float(log_z[0]), scopes.offsets, marginals[0])
 
 
@@ -53,15 +53,14 @@ def expected_counts(
     plan: Plan, values: Floats, rows: Codes, weights: Floats | None, control: Control
 ) -> ExpectedCounts:
     """The E step: how often each factor's entries occur, in expectation over the rows' missing cells."""
-    potentials = Potentials.of(plan, values)
+    potentials = Potentials(plan, values)
     shares = np.ones(len(rows)) if weights is None else weights
     counts, logs = np.zeros(len(values)), [np.zeros(0)]
     for log_z, batch_counts in map_batches(
         lambda batch: potentials.weighted_marginals(rows[batch], shares[batch], plan.factors),
         len(rows),
-        potentials,
+        potentials.batching,
         control,
-        "expected counts",
     ):
         counts += batch_counts
         logs.append(log_z)

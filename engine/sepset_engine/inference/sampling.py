@@ -1,0 +1,90 @@
+"""Exact samples of a discrete model.
+
+Each clique's marginal gives its own variables given its separator, so the forest is sampled from the roots
+down. What lies below all the evidence in a Bayesian network is drawn straight from its tables, at any width.
+"""
+
+from graphlib import TopologicalSorter
+
+import numpy as np
+
+from sepset_engine.arrays import Bools, Codes, Floats, Ints, Ragged
+from sepset_engine.control import Control
+from sepset_engine.factor_model import FactorModel
+from sepset_engine.inference.impossible import impossible
+from sepset_engine.inference.plan import (
+    bytes_needed,
+    check_state_counts,
+    compile_plan,
+    owners_of,
+    table_offsets,
+    table_sizes,
+)
+from sepset_engine.inference.potentials import Potentials
+from sepset_engine.inference.reduction import (
+    Likelihoods,
+    ancestral,
+    children_of,
+    conditioned,
+    with_likelihoods,
+    without_barren,
+)
+from sepset_engine.inference.sampling_kernels import Conditionals, accumulate, draw
+from sepset_engine.table import MISSING
+from sepset_engine.triangulation.moral import graph_of
+from sepset_engine.triangulation.triangulate import triangulate
+
+
+class Sampler:
+    def __init__(self, model: FactorModel, case: Codes, likelihoods: Likelihoods, control: Control) -> None:
+        check_state_counts(model)
+        self._count = len(model.variables)
+        self._stages: list[Conditionals] = []
+        informed = [*np.flatnonzero(case != MISSING), *likelihoods]
+        kept = ancestral(model, informed) if model.directed else np.ones(self._count, np.bool_)
+        if kept.any():
+            upper = model if kept.all() else without_barren(model, kept)
+            upper = with_likelihoods(conditioned(upper, case), likelihoods)
+            self._stages.append(_from_cliques(upper, case, bool(informed), control))
+        if not kept.all():
+            self._stages.append(_from_tables(model, ~kept))
+
+    def draw(self, rows: int, random: np.random.Generator) -> Codes:
+        """A row for each variable, and a column for each sample."""
+        states = np.empty((self._count, rows), np.int16)
+        for stage, stream in zip(self._stages, random.spawn(len(self._stages)), strict=True):
+            draw(stage, stream.random((rows, len(stage.widths))), states)
+        return states
+
+
+def _from_cliques(model: FactorModel, case: Codes, has_evidence: bool, control: Control) -> Conditionals:
+    tree = triangulate(graph_of(model), control)
+    size = bytes_needed(tree, model.state_counts) + 8 * tree.total_size
+    control.require_memory(size, f"Sampling this model, of width {tree.width},", "Observe more variables.")
+    plan, owners = compile_plan(model, tree, control), owners_of(tree.cliques)
+    own = plan.homes[tree.cliques.values] == owners
+    scopes = Ragged(tree.cliques.offsets, tree.cliques.values[np.lexsort((own, owners))])
+    log_z, marginals = Potentials(plan, model.values).marginals(case[None], plan.link(scopes))
+    if log_z[0] == -np.inf:
+        raise impossible(has_evidence)
+    return _conditionals(model.state_counts, scopes, tree.separators, marginals[0])
+
+
+def _from_tables(network: FactorModel, wanted: Bools) -> Conditionals:
+    tables = np.argsort(children_of(network))
+    parents = {
+        child: network.scopes[tables[child]][:-1].tolist() for child in np.flatnonzero(wanted).tolist()
+    }
+    order = [child for child in TopologicalSorter(parents).static_order() if child in parents]
+    scopes = Ragged.of([*parents[child], child] for child in order)
+    weights = np.concatenate([network.table(tables[child]).ravel() for child in order])
+    return _conditionals(network.state_counts, scopes, Ragged.of(map(parents.__getitem__, order)), weights)
+
+
+def _conditionals(state_counts: Ints, scopes: Ragged, given: Ragged, weights: Floats) -> Conditionals:
+    offsets = table_offsets(scopes, state_counts)
+    widths = np.diff(offsets) // table_sizes(given, state_counts).astype(np.int64)
+    first_drawn = scopes.offsets[:-1] + given.lengths
+    tables = Conditionals(state_counts, scopes.offsets, first_drawn, scopes.values, offsets, widths, weights)
+    accumulate(tables)
+    return tables

@@ -1,0 +1,99 @@
+"""The questions that can be put to a discrete model, whatever answers them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sepset_engine.arrays import Bools, Codes, Floats, Ints
+from sepset_engine.control import Control
+from sepset_engine.factor_model import FactorModel
+from sepset_engine.inference.reduction import Likelihoods
+from sepset_engine.table import MISSING
+
+NO_VARIABLES = np.zeros(0, np.int64)
+_EXPANDED_CELLS = 1 << 21
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """A row for each of some consecutive cases. `log_z` is -inf for an impossible case, whose values are void.
+
+    For modes, it is the log of the largest product. `converged` is None if the answers are exact.
+    """
+
+    log_z: Floats
+    values: NDArray[Any]
+    converged: Bools | None = None
+
+    @classmethod
+    def joined(cls, batches: Iterable["Answers"]) -> "Answers":
+        parts = list(batches)
+        if len(parts) == 1:
+            return parts[0]
+        flags = [part.converged for part in parts if part.converged is not None]
+        return cls(
+            np.concatenate([part.log_z for part in parts]),
+            np.concatenate([part.values for part in parts]),
+            np.concatenate(flags) if flags else None,
+        )
+
+
+class Solver(ABC):
+    """Cases have a column per variable, with MISSING where it is unobserved. Threads may share a solver."""
+
+    model: FactorModel
+
+    @abstractmethod
+    def given(self, likelihoods: Likelihoods, control: Control) -> Self:
+        """A solver that applies this soft evidence to every case."""
+
+    @abstractmethod
+    def marginals(self, cases: Codes, variables: Ints | None, control: Control) -> Iterator[Answers]:
+        """The probabilities of the variables' states, one variable after another. None means all."""
+
+    @abstractmethod
+    def modes(self, cases: Codes, control: Control) -> Iterator[Answers]:
+        """The cases, completed in the most probable way."""
+
+    @abstractmethod
+    def prior_log_z(self, control: Control, insist: bool) -> float | None:
+        """Log Z without evidence. None if that is out of reach, or costly and not insisted on."""
+
+    def joint(self, cases: Codes, variables: Ints, control: Control) -> Iterator[Answers]:
+        """The probabilities of the variables' joint states, the last varying fastest.
+
+        Each joint state of all but the last is tried as evidence, so no clique has to grow.
+        """
+        heads = variables[:-1]
+        shape = self.model.state_counts[heads].tolist()
+        settings = np.array(list(np.ndindex(*shape)), np.int16).reshape(int(np.prod(shape)), len(heads))
+        step = max(1, _EXPANDED_CELLS // cases.shape[1])
+        rows = max(1, step // len(settings))
+        for start in range(0, len(cases), rows):
+            batch, parts = cases[start : start + rows], []
+            total = len(batch) * len(settings)
+            for first in range(0, total, step):
+                control.checkpoint("joint states", start * len(settings) + first, len(cases) * len(settings))
+                case, setting = np.divmod(np.arange(first, min(first + step, total)), len(settings))
+                tried = batch[case]
+                tried[:, heads] = settings[setting]
+                parts += self.marginals(tried, variables[-1:], control)
+            known = batch[:, None, heads]
+            yield _mixed(Answers.joined(parts), ((known == MISSING) | (known == settings)).all(axis=2))
+
+    def no_evidence(self) -> Codes:
+        return np.full((1, len(self.model.variables)), MISSING, np.int16)
+
+
+def _mixed(found: Answers, allowed: Bools) -> Answers:
+    """P(heads, last) = P(heads) P(last | heads), over the settings of the heads that each case allows."""
+    logs = np.where(allowed, found.log_z.reshape(allowed.shape), -np.inf)
+    log_z = np.logaddexp.reduce(logs, axis=1)
+    shares = np.exp(logs - np.where(np.isfinite(log_z), log_z, 0)[:, None])
+    joint = shares[:, :, None] * found.values.reshape(*allowed.shape, -1)
+    converged = None if found.converged is None else found.converged.reshape(allowed.shape).all(axis=1)
+    return Answers(log_z, joint.reshape(len(allowed), -1), converged)
