@@ -1,0 +1,1 @@
+"""The default method of structure estimation: a symmetric neighbourhood search."""

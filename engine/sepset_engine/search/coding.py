@@ -1,0 +1,137 @@
+"""Gives every kind of column standardised features, so that units and labels cannot matter."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+
+from sepset_engine.arrays import Bools, Floats, Ints, offsets_of
+from sepset_engine.control import Control
+from sepset_engine.search.coding_kernels import count_states, expand, hash_rows, recode
+from sepset_engine.search.sample import Sample
+from sepset_engine.table import Column, Kind, Table
+
+MAX_STATES = 64  # of a categorical predictor; the rarest states are pooled
+MAX_CLASSES = 10  # of a categorical response
+MAX_LEVELS = 16  # an ordinal column with more is taken as continuous
+RARE = 5  # a category seen fewer times cannot pay for a parameter
+
+
+@dataclass(frozen=True, eq=False)
+class Coding:
+    """Column j of `sample` is `columns[j]` of the table; `shares[j, k]` is the frequency of its state k."""
+
+    sample: Sample
+    columns: Ints
+    ordered: Bools
+    shares: Floats
+    observed: Floats
+    size: float
+
+
+def encode(table: Table, control: Control, ranked: bool) -> Coding:
+    """Continuous columns become normal scores if `ranked`, and are only standardised otherwise."""
+    weights = np.ones(table.rows) if table.weights is None else np.array(table.weights, np.float64)
+    control.require_memory(7 * table.rows * len(table.columns), "Searching this table")
+    numeric = np.array([_is_numeric(column) for column in table.columns])
+    cells = np.empty((len(numeric), table.rows), np.int16)
+    hashes = np.zeros(table.rows, np.uint64)
+    for j, column in enumerate(table.columns):
+        cells[j] = column.observed - 1 if numeric[j] else column.values
+        if numeric[j]:
+            quarters = np.where(column.observed, column.values, 0.0).view(np.int16).reshape(-1, 4)
+            hash_rows(np.ascontiguousarray(quarters.T), hashes)
+    hash_rows(cells, hashes)
+    counts = np.zeros((len(cells), max(int(cells.max(initial=0)), 1) + 2))
+    count_states(cells, weights, counts)
+    rows, weights = _distinct_rows(hashes, weights)
+
+    varies = np.count_nonzero(counts[:, 1:], axis=1) > 1
+    for j in np.flatnonzero(numeric):
+        values = table.columns[j].values[rows][cells[j, rows] == 0]
+        varies[j] = len(values) > 0 and values.min() < values.max()
+    columns = np.flatnonzero(varies)
+    ordered = np.array([table.columns[j].kind is not Kind.CATEGORICAL for j in columns], bool)
+    numeric, counts = numeric[columns], counts[columns]
+    observed = counts[:, 1:].sum(axis=1)
+    new_codes, states = _renumber(counts[:, 1:], ordered)
+    shares = np.zeros((len(columns), states.max(initial=1) + 1))
+    np.add.at(shares, (np.arange(len(columns))[:, None], new_codes), counts[:, 1:] / observed[:, None])
+
+    widths = np.where(ordered, 1, states - 1)
+    offsets = offsets_of(widths)
+    control.require_memory(
+        4 * offsets[-1] * (len(rows) + offsets[-1]) + 3 * cells.size + 5 * len(columns) ** 2,
+        f"Searching {len(columns):,} columns of {len(rows):,} distinct rows",
+        "Choose fewer columns.",
+    )
+    codes = np.empty((len(columns), len(rows)), np.uint8)
+    recode(cells, columns, rows, np.column_stack([states, new_codes]).astype(np.uint8), codes)
+    contrasts = np.zeros((offsets[-1], shares.shape[1]))
+    linear = np.flatnonzero(ordered & ~numeric)
+    contrasts[offsets[linear]] = _linear_contrasts(counts[linear, 1:], shares[linear])
+    for j in np.flatnonzero(~ordered):
+        contrasts[offsets[j] : offsets[j + 1], : states[j]] = _helmert_contrasts(shares[j, : states[j]])
+    features = np.empty((offsets[-1], len(rows)), np.float32)
+    expand(codes, np.repeat(np.arange(len(columns)), widths), contrasts, features)
+
+    for done, j in enumerate(np.flatnonzero(numeric)):
+        control.checkpoint("Ranking columns", done, 0)
+        seen = codes[j] == 0
+        values = table.columns[columns[j]].values[rows[seen]]
+        scores = normal_scores(values, weights[seen]) if ranked else values
+        scores = scores - scores @ weights[seen] / observed[j]
+        features[offsets[j], seen] = scores / np.sqrt(scores**2 @ weights[seen] / observed[j])
+
+    classes = np.where(ordered, states, np.minimum(states, MAX_CLASSES))
+    sample = Sample(codes, states, classes, counts[:, 0] > 0, offsets, features, contrasts, weights)
+    return Coding(sample, columns, ordered, shares, observed, float(weights.sum()))
+
+
+def normal_scores(values: Floats, weights: Floats) -> Floats:
+    """The Gaussian quantile of each value's mid-rank."""
+    _, level = np.unique(values, return_inverse=True)
+    mass = np.bincount(level, weights) / weights.sum()
+    return np.asarray(ndtri(np.clip(np.cumsum(mass) - mass / 2, 1e-15, 1 - 1e-15))[level])
+
+
+def _is_numeric(column: Column) -> bool:
+    return not column.discrete or (column.kind is Kind.ORDINAL and len(column.states) > MAX_LEVELS)
+
+
+def _distinct_rows(hashes: np.ndarray, weights: Floats) -> tuple[Ints, Floats]:
+    """In the order of their hashes, so that not even rounding depends on the order they came in."""
+    _, rows, copy_of = np.unique(hashes, return_index=True, return_inverse=True)
+    totals = np.bincount(copy_of, weights).astype(np.float64)
+    return rows[totals > 0], totals[totals > 0]
+
+
+def _renumber(counts: Floats, ordered: Bools) -> tuple[Ints, Ints]:
+    """New codes for the states that occur, and their number. Categories go by falling frequency."""
+    present = counts > 0
+    states = present.sum(axis=1)
+    codes = np.maximum(np.cumsum(present, axis=1) - 1, 0)
+    for j in np.flatnonzero(~ordered):
+        rare = min(RARE, counts[j].sum() / 50)
+        common = counts[j] >= rare
+        states[j] = np.clip(common.sum() + (counts[j, ~common].sum() >= rare), 2, MAX_STATES)
+        codes[j, np.argsort(-counts[j], kind="stable")] = np.minimum(np.arange(len(common)), states[j] - 1)
+    return codes, states
+
+
+def _linear_contrasts(counts: Floats, shares: Floats) -> Floats:
+    """Equally spaced scores. A declared level that never occurs keeps its place on the scale."""
+    levels = np.zeros_like(shares)
+    places = np.argsort(counts == 0, axis=1, kind="stable")[:, : shares.shape[1]]
+    levels[:, : places.shape[1]] = places
+    levels -= (levels * shares).sum(axis=1, keepdims=True)
+    levels /= np.sqrt((levels**2 * shares).sum(axis=1, keepdims=True))
+    return np.where(shares > 0, levels, 0.0)
+
+
+def _helmert_contrasts(shares: Floats) -> Floats:
+    """Each state against all later ones, so that the first few also code a response with pooled states."""
+    later = np.cumsum(shares[::-1])[::-1][1:]
+    contrasts = np.triu(np.ones((len(later), len(shares))), 1) * (-shares[:-1] / later)[:, None]
+    np.fill_diagonal(contrasts, 1.0)
+    return np.asarray(contrasts / np.sqrt(contrasts**2 @ shares)[:, None])

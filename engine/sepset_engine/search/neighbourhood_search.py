@@ -1,0 +1,122 @@
+"""The default method: regress each column on its neighbours, and search over one undirected graph."""
+
+from math import isfinite
+
+import numpy as np
+
+from sepset_engine.arrays import Ints
+from sepset_engine.control import Control
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.search.candidates import Candidates
+from sepset_engine.search.coding import Coding, encode
+from sepset_engine.search.evidence import Costs
+from sepset_engine.search.gaussian_rows import rows_with
+from sepset_engine.search.redundancy import find_copies, find_sums
+from sepset_engine.search.sample import Singles
+from sepset_engine.search.screening import EdgeScreen
+from sepset_engine.search.stepwise import Stepwise
+from sepset_engine.search.triples import propose_triples, scans_all_triples, triangles_at
+from sepset_engine.structure import Constraints, Covariance, Structure, Term
+from sepset_engine.table import Table
+
+_UNCONSTRAINED = Constraints()
+_MAX_NAMED = 10
+
+
+def search(
+    data: Table | Covariance,
+    control: Control,
+    constraints: Constraints = _UNCONSTRAINED,
+    strictness: float = 1.0,
+) -> Structure:
+    """`strictness` multiplies the likelihood-ratio statistic that an edge or a triple needs."""
+    if not (isfinite(strictness) and strictness > 0):
+        raise InvalidInputError(f"strictness must be a positive number, not {strictness}.")
+    sampled = isinstance(data, Table)
+    table, notes = (data, []) if isinstance(data, Table) else rows_with(data)
+    coding = encode(table, control, ranked=sampled)
+    if len(coding.columns) < 2:
+        return _untested(constraints.required)
+    place = np.full(len(table.columns), -1)
+    place[coding.columns] = np.arange(len(coding.columns))
+    required, forbidden = place[constraints.required], place[constraints.forbidden]
+    idle = constraints.required[(required < 0).any(axis=1)]
+    required, forbidden = required[(required >= 0).all(axis=1)], forbidden[(forbidden >= 0).all(axis=1)]
+
+    screen = EdgeScreen(coding, control)
+    screen.exclude(forbidden)
+    copies = find_copies(coding, screen.correlation)
+    notes += _name(table, coding.columns[copies].tolist(), "These columns repeat each other")
+    # A copy would hide its original's edges, so it is joined to the original alone.
+    copies = copies[~np.isin(copies[:, 1], required) & ~screen.tried[copies[:, 0], copies[:, 1]]]
+    screen.tried[copies[:, 1]] = screen.tried[:, copies[:, 1]] = True
+    barred = screen.tried.copy()
+
+    candidates = Candidates(coding, control, robust=sampled)
+    costs = Costs(len(coding.columns), coding.size, strictness)
+    stepwise = Stepwise(candidates, screen, costs, required)
+    stepwise.start()
+    stepwise.converge()
+    if sampled and len(coding.columns) > 2:
+        triples = np.concatenate(
+            [
+                propose_triples(coding, candidates.members[candidates.active, :2], control),
+                triangles_at(~coding.ordered, candidates.neighbours()),
+            ]
+        )
+        stepwise.offer(triples[~barred[triples, np.roll(triples, 1, axis=1)].any(axis=1)])
+        stepwise.converge()
+        if not scans_all_triples(coding):
+            notes.append(
+                "In a table this large, a three-way term is sought only where two members share an edge."
+            )
+    stepwise.settle()
+
+    sums = find_sums(table, coding, screen.correlation, candidates.neighbours())
+    notes += _name(
+        table, sums, "One column is an exact sum of the others, which joins them all; leave it out"
+    )
+    parts = [_tested(coding, candidates), _copied(coding, screen.correlation, copies), _untested(idle)]
+    return Structure(
+        np.concatenate([part.edges for part in parts]),
+        np.concatenate([part.weights for part in parts]),
+        np.concatenate([part.signed for part in parts]),
+        np.concatenate([part.evidence for part in parts]),
+        parts[0].terms,
+        tuple(notes),
+        {"least_evidence": stepwise.edge_cost},
+    )
+
+
+def _tested(coding: Coding, candidates: Candidates) -> Structure:
+    sizes, signs = candidates.strengths()
+    edges = np.flatnonzero(candidates.active & candidates.is_edge)
+    triples = np.flatnonzero(candidates.active & ~candidates.is_edge)
+    signed = np.append(coding.ordered, True)[candidates.members].all(axis=1)
+    # Within a three-way term, the direction of a pair's association depends on the third member.
+    signed[candidates.edges_of(triples)] = False
+    weights = np.where(signed, signs * sizes, sizes)
+    members = coding.columns[candidates.members]
+    terms = tuple(
+        Term(tuple(members[t].tolist()), float(weights[t]), float(candidates.evidence[t])) for t in triples
+    )
+    return Structure(members[edges, :2], weights[edges], signed[edges], candidates.evidence[edges], terms)
+
+
+def _copied(coding: Coding, correlation: Singles, copies: Ints) -> Structure:
+    first = coding.sample.offsets[copies]
+    signed = coding.ordered[copies].all(axis=1)
+    weights = np.where(signed & (correlation[first[:, 0], first[:, 1]] < 0), -1.0, 1.0)
+    return Structure(coding.columns[copies], weights, signed, np.full(len(copies), np.nan))
+
+
+def _untested(edges: Ints) -> Structure:
+    """Required edges at constant columns."""
+    return Structure(edges, np.zeros(len(edges)), np.zeros(len(edges), bool), np.zeros(len(edges)))
+
+
+def _name(table: Table, groups: list[list[int]], finding: str) -> list[str]:
+    named = [", ".join(table.columns[j].name for j in group) for group in groups[:_MAX_NAMED]]
+    if len(groups) > _MAX_NAMED:
+        named.append(f"and {len(groups) - _MAX_NAMED} more")
+    return [f"{finding}: {'; '.join(named)}."] if groups else []

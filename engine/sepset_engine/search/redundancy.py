@@ -1,0 +1,68 @@
+"""Finds columns that others determine exactly."""
+
+import numpy as np
+
+from sepset_engine.arrays import Ints, Ragged
+from sepset_engine.search.coding import Coding
+from sepset_engine.search.sample import Singles
+from sepset_engine.search.screening import batches
+from sepset_engine.table import Table
+
+
+def find_copies(coding: Coding, correlation: Singles) -> Ints:
+    """Pairs (original, copy) of columns that are the same but for labels, or a monotone change of scale."""
+    sample, widths = coding.sample, np.diff(coding.sample.offsets)
+    starts, originals = sample.offsets[:-1], {}
+    for batch in batches(len(widths), 256):
+        # A copy's features explain all of the original's first.
+        shared = correlation[starts[batch.start : batch.stop]] ** 2
+        if len(correlation) > len(widths):
+            shared = np.add.reduceat(shared, starts, axis=1)
+        for place, copy in np.argwhere(np.triu(shared > 0.999, batch.start + 1)).tolist():
+            original = batch.start + place
+            if original not in originals and copy not in originals and _same(coding, original, copy):
+                originals[copy] = original
+    return np.array([(original, copy) for copy, original in originals.items()], np.int64).reshape(-1, 2)
+
+
+def _same(coding: Coding, a: int, b: int) -> bool:
+    sample = coding.sample
+    if sample.states[a] != sample.states[b] or coding.observed[a] != coding.observed[b]:
+        return False
+    if sample.states[a] == 1:
+        first, second = sample.features[sample.offsets[[a, b]]]
+        return bool(min(np.abs(first - second).max(), np.abs(first + second).max()) < 1e-4)
+    joint = np.unique(sample.codes[a].astype(np.int64) * 256 + sample.codes[b])
+    return bool(len(joint) == sample.states[a] + sample.incomplete[a])
+
+
+def find_sums(table: Table, coding: Coding, correlation: Singles, neighbours: Ragged) -> list[list[int]]:
+    """Sets of the table's columns of which each is a linear function of the rest, as a total and its parts."""
+    found = set()
+    offsets = coding.sample.offsets
+    for node in np.flatnonzero(coding.ordered & (coding.sample.states != 2) & (neighbours.lengths > 0)):
+        members = np.append(neighbours[node][coding.ordered[neighbours[node]]], node)
+        features = offsets[members]
+        if np.linalg.eigvalsh(correlation[np.ix_(features, features)])[0] > 0.25:
+            continue
+        columns = [table.columns[j] for j in coding.columns[members]]
+        rows = np.flatnonzero(np.all([column.observed for column in columns], axis=0))
+        if len(rows) > 2 * len(members) + 2:
+            values = np.array([column.values[rows] for column in columns], np.float64)
+            found.add(tuple(sorted(coding.columns[members[_dependent(values)]].tolist())))
+    return [list(columns) for columns in sorted(found) if columns]
+
+
+def _dependent(values: np.ndarray) -> Ints:
+    """Which rows are in an exact linear relation with the last, itself included."""
+    values = values / np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-300)
+    values -= values.mean(axis=1, keepdims=True)
+    gram = values @ values.T
+    scale = np.sqrt(np.diag(gram))
+    if scale.min() == 0:
+        return np.empty(0, np.int64)
+    gram /= np.outer(scale, scale)
+    slopes = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1])[0]
+    if 1 - slopes @ gram[:-1, -1] > 1e-8:
+        return np.empty(0, np.int64)
+    return np.flatnonzero(np.abs(np.append(slopes, 1)) > 1e-3)

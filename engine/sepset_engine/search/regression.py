@@ -1,0 +1,232 @@
+"""Regression of one column on features: least squares, and multinomial logit by Newton's method.
+
+In the logit model, log P(class k | x) = intercept k + Σ_s scores[s, k] Σ_f slope[f, s] x[f], less a
+normaliser. One row of scores makes it logistic regression for two classes, and the adjacent-category
+model for an ordinal response. Parameters are the intercepts of all classes, the first held at zero,
+then the slopes by feature. Designs have a row for each feature and a column for each group of samples.
+"""
+
+import numpy as np
+
+from sepset_engine.arrays import Bools, Floats
+from sepset_engine.jit import kernel
+
+RIDGE = 0.25  # on standardised slopes: keeps them finite under perfect prediction
+TOLERANCE = 0.02  # on the Newton decrement, which is the deviance still to be gained
+MAX_STEPS = 100
+
+# Only other kernels call these, and wrappers for Python take time to compile.
+inner_kernel = kernel(fastmath=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+@inner_kernel
+def sweep(matrix: Floats, pivots: Bools) -> None:
+    """Goodnight's sweep operator: regresses the other indices on the pivots. Sweeping again undoes it."""
+    size = len(matrix)
+    row = np.empty(size)
+    for k in range(len(pivots)):
+        if pivots[k]:
+            scale = 1 / matrix[k, k]
+            matrix[k, k] = 1.0
+            for j in range(size):
+                row[j] = matrix[k, j] * scale
+            for i in range(size):
+                factor = matrix[i, k]
+                matrix[i, k] = 0.0
+                for j in range(size):
+                    matrix[i, j] -= factor * row[j]
+            for j in range(size):
+                matrix[k, j] = row[j]
+
+
+@inner_kernel
+def cross_products(x: Floats, weights: Floats, out: Floats, top: int, left: int, stride: int) -> None:
+    """Σ weights x[f] x[h], written to out[top + f stride, left + h stride] and its mirror image."""
+    for f in range(len(x)):
+        for h in range(0, f + 1, 2):
+            other = min(h + 1, f)
+            first = second = 0.0
+            for g in range(len(weights)):
+                weighted = weights[g] * x[f, g]
+                first += weighted * x[h, g]
+                second += weighted * x[other, g]
+            for column, total in ((h, first), (other, second)):
+                a, b = top + f * stride, left + column * stride
+                out[a, b] = out[b, a] = total
+                a, b = top + column * stride, left + f * stride
+                out[a, b] = out[b, a] = total
+
+
+@inner_kernel
+def _log_likelihood(
+    x: Floats, counts: Floats, mass: Floats, scores: Floats, theta: Floats, fitted: Floats, gradient: Floats
+) -> float:
+    """With the ridge. Fills the gradient, and `fitted` with the probabilities of the classes."""
+    width, classes = scores.shape
+    groups = len(mass)
+    line, top = np.empty(groups), np.empty(groups)
+    value = 0.0
+    for k in range(classes):
+        for g in range(groups):
+            fitted[k, g] = theta[k]
+    for s in range(width):
+        for g in range(groups):
+            line[g] = 0.0
+        for f in range(len(x)):
+            slope = theta[classes + f * width + s]
+            value -= RIDGE / 2 * slope * slope
+            for g in range(groups):
+                line[g] += slope * x[f, g]
+        for k in range(classes):
+            score = scores[s, k]
+            for g in range(groups):
+                fitted[k, g] += score * line[g]
+    for g in range(groups):
+        top[g] = fitted[0, g]
+        line[g] = 0.0
+    for k in range(1, classes):
+        for g in range(groups):
+            top[g] = max(top[g], fitted[k, g])
+    # exp and log are written as series, good to 1e-10, because calls to libm cannot be vectorised.
+    for k in range(classes):
+        for g in range(groups):
+            logit = fitted[k, g] - top[g]
+            value += counts[k, g] * logit
+            t = max(logit, -40.0) / 256
+            e = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720))))))
+            for _ in range(8):
+                e *= e
+            fitted[k, g] = e
+            line[g] += e
+    for g in range(groups):
+        root = np.sqrt(np.sqrt(line[g]))
+        u = (root - 1) / (root + 1)
+        series = 0.0
+        for odd in range(19, 0, -2):
+            series = series * u * u + 1 / odd
+        value -= mass[g] * 8 * u * series
+        line[g] = 1 / line[g]
+    for k in range(classes):
+        total = 0.0
+        for g in range(groups):
+            fitted[k, g] *= line[g]
+            total += counts[k, g] - mass[g] * fitted[k, g]
+        gradient[k] = total
+    for s in range(width):
+        for g in range(groups):
+            line[g] = 0.0
+        for k in range(classes):
+            score = scores[s, k]
+            for g in range(groups):
+                line[g] += score * (counts[k, g] - mass[g] * fitted[k, g])
+        for f in range(len(x)):
+            total = -RIDGE * theta[classes + f * width + s]
+            for g in range(groups):
+                total += line[g] * x[f, g]
+            gradient[classes + f * width + s] = total
+    return value
+
+
+@inner_kernel
+def _information(x: Floats, mass: Floats, scores: Floats, fitted: Floats, out: Floats) -> None:
+    """Fisher's information, with the ridge."""
+    width, classes = scores.shape
+    groups = len(mass)
+    means, line = np.zeros((width, groups)), np.empty(groups)
+    for k in range(classes):
+        for other in range(k + 1):
+            total, same = 0.0, 1.0 if k == other else 0.0
+            for g in range(groups):
+                total += mass[g] * fitted[k, g] * (same - fitted[other, g])
+            out[k, other] = out[other, k] = total + same * 1e-4
+    for s in range(width):
+        for k in range(classes):
+            score = scores[s, k]
+            for g in range(groups):
+                means[s, g] += score * fitted[k, g]
+        for k in range(1, classes):
+            score = scores[s, k]
+            for g in range(groups):
+                line[g] = mass[g] * fitted[k, g] * (score - means[s, g])
+            for f in range(len(x)):
+                total = 0.0
+                for g in range(groups):
+                    total += line[g] * x[f, g]
+                out[k, classes + f * width + s] = out[classes + f * width + s, k] = total
+        for t in range(s + 1):
+            for g in range(groups):
+                line[g] = -mass[g] * means[s, g] * means[t, g]
+            for k in range(classes):
+                score = scores[s, k] * scores[t, k]
+                for g in range(groups):
+                    line[g] += score * mass[g] * fitted[k, g]
+            cross_products(x, line, out, classes + s, classes + t, width)
+    for a in range(classes, classes + len(x) * width):
+        out[a, a] += RIDGE
+
+
+@inner_kernel
+def fit_logit(
+    x: Floats, counts: Floats, mass: Floats, scores: Floats, free: Bools, solution: Floats, inverted: bool
+) -> float:
+    """Maximises the log-likelihood over the `free` parameters, and returns it.
+
+    The last column of `solution` holds the parameters, before and after, and the rest of it the inverse
+    information, which is kept for as long as it converges fast. `inverted` says that one is there already.
+    """
+    size, classes = len(free), len(counts)
+    theta, step, gradient = np.zeros(size), np.zeros(size), np.empty(size)
+    fitted = np.empty((classes, len(mass)))
+    # The model of intercepts alone is the start when it is the better one.
+    totals, everything, reached = np.zeros(classes), 0.0, 0.0
+    for k in range(classes):
+        total = 1e-9
+        for g in range(len(mass)):
+            total += counts[k, g]
+        totals[k] = total
+        everything += total
+    for k in range(classes):
+        reached += totals[k] * np.log(totals[k] / everything)
+    for a in range(size):
+        theta[a] = solution[a, size] if free[a] else 0.0
+    decrement = 1e300
+    for iteration in range(MAX_STEPS):
+        value = _log_likelihood(x, counts, mass, scores, theta, fitted, gradient)
+        if value < reached - TOLERANCE and iteration == 0:
+            for a in range(size):
+                theta[a] = np.log(totals[a] / totals[0]) if a < classes else 0.0
+            inverted, reached = False, -1e300
+            continue
+        if value < reached - TOLERANCE:
+            for a in range(size):
+                step[a] /= 4
+                theta[a] -= 3 * step[a]
+            inverted = False
+            continue
+        reached, previous = value, decrement
+        for _ in range(2):
+            if not inverted:
+                _information(x, mass, scores, fitted, solution)
+                sweep(solution, free)
+            decrement = 0.0
+            for a in range(size):
+                total = 0.0
+                if free[a]:
+                    for b in range(size):
+                        total += solution[a, b] * gradient[b] if free[b] else 0.0
+                step[a] = total
+                decrement += total * gradient[a]
+            if not inverted or 0 <= decrement < min(previous / 20, 30.0):
+                break
+            inverted = False
+        inverted = True
+        for a in range(size):
+            theta[a] += step[a]
+        if decrement < TOLERANCE:
+            reached += decrement / 2
+            break
+    for a in range(size + 1):
+        solution[a, size] = theta[a] if a < size else 0.0
+        solution[size, a] = -solution[a, size]
+        solution[0, a] = solution[a, 0] = 0.0
+    return reached

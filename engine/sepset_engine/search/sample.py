@@ -1,0 +1,31 @@
+"""A table in the form that the search's kernels read."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sepset_engine.arrays import Bools, Floats, Ints
+
+Singles = NDArray[np.float32]
+Bytes = NDArray[np.uint8]
+Words = NDArray[np.uint64]
+
+
+class Sample(NamedTuple):
+    """The distinct rows of a table's varying columns.
+
+    Column j predicts others through `features[offsets[j]:offsets[j + 1]]`: uncorrelated, of mean 0 and
+    variance 1, and 0 where the cell is missing. `contrasts[f, k]` is feature f in state k. A cell is
+    missing where `codes[j]` equals `states[j]`; a continuous column has one state. As a response, a
+    column has `classes[j]` outcomes, the last of which takes in all later states.
+    """
+
+    codes: Bytes
+    states: Ints
+    classes: Ints
+    incomplete: Bools
+    offsets: Ints
+    features: Singles
+    contrasts: Floats
+    weights: Floats

@@ -1,0 +1,89 @@
+"""Proposes three-way interactions, including those that no pair of their members gives away."""
+
+from math import comb
+
+import numpy as np
+from scipy.special import chdtri
+
+from sepset_engine.arrays import Bools, Ints, Ragged
+from sepset_engine.control import Control
+from sepset_engine.search.coding import Coding
+from sepset_engine.search.sample import Words
+from sepset_engine.search.screening import batches
+from sepset_engine.search.screening_kernels import LANES, count_with_pair, scan_triples
+
+MAX_SCAN = 3e10  # operations on words of 64 rows
+MAX_REPEATED_ROWS = 1 << 16
+
+
+def scans_all_triples(coding: Coding) -> bool:
+    return comb(len(coding.columns), 3) * (_scanned_rows(coding) / 64 + 8) <= MAX_SCAN
+
+
+def propose_triples(coding: Coding, edges: Ints, control: Control) -> Ints:
+    """Sorted triples. In a table too wide to scan them all, only those that contain one of `edges`."""
+    count, size = len(coding.columns), _scanned_rows(coding)
+    halves = _halves(coding, size)
+    high = np.zeros((halves.shape[2], -(-count // LANES) * LANES), np.uint64)
+    high[:, :count] = halves[:, 1].T
+    shares = np.bitwise_count(halves[:, 1]).sum(axis=1) / size
+    covariance = np.empty((count, count), np.float32)
+
+    def covary(columns: range) -> None:
+        control.checkpoint("Screening triples", 0, 0)
+        counts = np.empty(high.shape[1], np.uint64)
+        for a in columns:
+            count_with_pair(high, a, a, 0, counts)
+            covariance[a] = counts[:count] / size - shares[a] * shares
+
+    control.map(covary, batches(count, 512))
+    everything = scans_all_triples(coding)
+    pairs = np.ascontiguousarray(np.column_stack(np.triu_indices(count - 1, 1)) if everything else edges)
+    scanned = comb(count, 3) if everything else len(edges) * count
+    hurdle = float(chdtri(1, min(count / 4 / max(scanned, 1), 0.01)))
+    thirds, statistics = np.full(len(pairs), -1), np.zeros(len(pairs))
+
+    def scan(batch: range) -> None:
+        control.checkpoint("Screening triples", batch.start, len(pairs))
+        part = slice(batch.start, batch.stop)
+        table = (high, halves, shares, covariance, float(size))
+        scan_triples(*table, pairs[part], everything, hurdle, thirds[part], statistics[part])
+
+    control.map(scan, batches(len(pairs), int(3e8 // high.size) + 1))
+    found = np.flatnonzero(thirds >= 0)
+    found = found[np.argsort(-statistics[found], kind="stable")[: 4 * count]]
+    return np.sort(np.column_stack([pairs[found], thirds[found]]), axis=1)
+
+
+def triangles_at(nodes: Bools, neighbours: Ragged) -> Ints:
+    """Sorted triangles through the marked nodes, each once for every such node."""
+    around = [set(others.tolist()) for others in neighbours] if nodes.any() else []
+    found = [
+        (a, b, c) for a in np.flatnonzero(nodes) for b in around[a] for c in around[a] & around[b] if b < c
+    ]
+    return np.sort(np.array(found, np.int64).reshape(-1, 3), axis=1)
+
+
+def _scanned_rows(coding: Coding) -> int:
+    return max(min(round(coding.size), max(4 * len(coding.sample.weights), MAX_REPEATED_ROWS)), 1)
+
+
+def _halves(coding: Coding, size: int) -> Words:
+    """Bits of each column's low and high rows, among `size` rows repeated in proportion to their weights."""
+    sample = coding.sample
+    repeats = np.diff(np.round(np.cumsum(sample.weights) * (size / coding.size)), prepend=0).astype(np.int64)
+    below = np.cumsum(coding.shares, axis=1)
+    # Categories are cut nearer one end, as an even cut is blind to some sums modulo their number.
+    cuts = np.abs(below - np.where(coding.ordered, 0.5, 0.35)[:, None]).argmin(axis=1)
+    cuts = np.minimum(cuts, np.maximum(sample.states - 2, 0)).astype(np.uint8)
+    packed = np.zeros((len(cuts), 2, -(-size // 256) * 32), np.uint8)
+    for batch in batches(len(cuts), 256):
+        part = slice(batch.start, batch.stop)
+        high = sample.codes[part] > cuts[part, None]
+        numeric = np.flatnonzero(sample.states[part] == 1)
+        high[numeric] = sample.features[sample.offsets[batch.start + numeric]] > 0
+        seen = sample.codes[part] != sample.states[part, None].astype(np.uint8)
+        for half, bits in enumerate((seen & ~high, seen & high)):
+            rows = bits if (repeats == 1).all() else np.repeat(bits, repeats, axis=1)
+            packed[part, half, : -(-size // 8)] = np.packbits(rows, axis=1)
+    return packed.view(np.uint64)
