@@ -24,3 +24,10 @@ from .results.estimate import Term as Term
 from .results.gamma import Gamma as Gamma
 from .results.gamma import GammaBlock as GammaBlock
 from .version import __version__ as __version__
+from .model import Model as Model
+from .model_file import FitStatistics as FitStatistics
+from .results.model_views import Factor as Factor
+from .results.triangulation import Clique as Clique
+from .results.triangulation import FillEdge as FillEdge
+from .results.triangulation import Triangulation as Triangulation
+from .results.separation import Separation as Separation

@@ -81,9 +81,13 @@ class Graph(google.protobuf.message.Message):
         """From `a` to `b`, if directed."""
 
     @property
-    def terms(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Graph.Term]: ...
+    def terms(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Graph.Term]:
+        """Only in undirected graphs."""
+
     @property
-    def state_counts(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.int]: ...
+    def state_counts(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.int]:
+        """Nodes that are left out have two states."""
+
     def __init__(
         self,
         *,
@@ -101,20 +105,51 @@ global___Graph = Graph
 class GraphRef(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class StateCountsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.int
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.int = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     GRAPH_FIELD_NUMBER: builtins.int
     DATASET_ID_FIELD_NUMBER: builtins.int
+    DIRECTED_FIELD_NUMBER: builtins.int
+    STATE_COUNTS_FIELD_NUMBER: builtins.int
     dataset_id: builtins.str
-    """An uploaded graph file, or a model, whose graph is used."""
+    """An uploaded edge list, adjacency matrix, GraphML, JSON or PACE file; or a model, whose graph is used."""
+    directed: builtins.bool
+    """Whether edges run from their first end to their second. Left out, the source says.
+    A model's direction cannot be changed.
+    """
     @property
     def graph(self) -> global___Graph: ...
+    @property
+    def state_counts(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.int]:
+        """These replace the source's own."""
+
     def __init__(
         self,
         *,
         graph: global___Graph | None = ...,
         dataset_id: builtins.str = ...,
+        directed: builtins.bool | None = ...,
+        state_counts: collections.abc.Mapping[builtins.str, builtins.int] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["dataset_id", b"dataset_id", "graph", b"graph", "source", b"source"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["dataset_id", b"dataset_id", "graph", b"graph", "source", b"source"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_directed", b"_directed", "dataset_id", b"dataset_id", "directed", b"directed", "graph", b"graph", "source", b"source"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_directed", b"_directed", "dataset_id", b"dataset_id", "directed", b"directed", "graph", b"graph", "source", b"source", "state_counts", b"state_counts"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_directed", b"_directed"]) -> typing.Literal["directed"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["source", b"source"]) -> typing.Literal["graph", "dataset_id"] | None: ...
 
 global___GraphRef = GraphRef

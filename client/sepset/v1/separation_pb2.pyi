@@ -3,28 +3,171 @@
 isort:skip_file
 """
 
+import builtins
+import collections.abc
 import google.protobuf.descriptor
+import google.protobuf.internal.containers
 import google.protobuf.message
+import sepset.v1.graphs_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
 class SeparationSpec(google.protobuf.message.Message):
+    """Ask whether a graph makes the nodes `a` independent of the nodes `b`: by d-separation, if it is directed."""
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class Given(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        NODES_FIELD_NUMBER: builtins.int
+        @property
+        def nodes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+        def __init__(
+            self,
+            *,
+            nodes: collections.abc.Iterable[builtins.str] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["nodes", b"nodes"]) -> None: ...
+
+    GRAPH_FIELD_NUMBER: builtins.int
+    A_FIELD_NUMBER: builtins.int
+    B_FIELD_NUMBER: builtins.int
+    GIVEN_FIELD_NUMBER: builtins.int
+    @property
+    def graph(self) -> sepset.v1.graphs_pb2.GraphRef: ...
+    @property
+    def a(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    @property
+    def b(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Leave this and `given` out for the Markov blanket of `a`."""
+
+    @property
+    def given(self) -> global___SeparationSpec.Given:
+        """Left out, nothing is given, and a smallest separator is found as well."""
 
     def __init__(
         self,
+        *,
+        graph: sepset.v1.graphs_pb2.GraphRef | None = ...,
+        a: collections.abc.Iterable[builtins.str] | None = ...,
+        b: collections.abc.Iterable[builtins.str] | None = ...,
+        given: global___SeparationSpec.Given | None = ...,
     ) -> None: ...
+    def HasField(self, field_name: typing.Literal["given", b"given", "graph", b"graph"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["a", b"a", "b", b"b", "given", b"given", "graph", b"graph"]) -> None: ...
 
 global___SeparationSpec = SeparationSpec
 
 @typing.final
 class SeparationPart(google.protobuf.message.Message):
+    """The summary, then the lists in batches. An empty list has no batch."""
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class Summary(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        DIRECTED_FIELD_NUMBER: builtins.int
+        SEPARATED_FIELD_NUMBER: builtins.int
+        SEPARABLE_FIELD_NUMBER: builtins.int
+        directed: builtins.bool
+        separated: builtins.bool
+        """Absent for a Markov blanket."""
+        separable: builtins.bool
+        """Whether any set of other nodes separates `a` from `b`. Present only if `given` was left out."""
+        def __init__(
+            self,
+            *,
+            directed: builtins.bool = ...,
+            separated: builtins.bool | None = ...,
+            separable: builtins.bool | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["_separable", b"_separable", "_separated", b"_separated", "separable", b"separable", "separated", b"separated"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["_separable", b"_separable", "_separated", b"_separated", "directed", b"directed", "separable", b"separable", "separated", b"separated"]) -> None: ...
+        @typing.overload
+        def WhichOneof(self, oneof_group: typing.Literal["_separable", b"_separable"]) -> typing.Literal["separable"] | None: ...
+        @typing.overload
+        def WhichOneof(self, oneof_group: typing.Literal["_separated", b"_separated"]) -> typing.Literal["separated"] | None: ...
+
+    @typing.final
+    class Nodes(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        NAMES_FIELD_NUMBER: builtins.int
+        @property
+        def names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+        def __init__(
+            self,
+            *,
+            names: collections.abc.Iterable[builtins.str] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["names", b"names"]) -> None: ...
+
+    @typing.final
+    class Path(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        NAMES_FIELD_NUMBER: builtins.int
+        IS_CHILD_FIELD_NUMBER: builtins.int
+        @property
+        def names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+        @property
+        def is_child(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.bool]:
+            """In a directed graph: for each node, whether it is a child of the one before it."""
+
+        def __init__(
+            self,
+            *,
+            names: collections.abc.Iterable[builtins.str] | None = ...,
+            is_child: collections.abc.Iterable[builtins.bool] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["is_child", b"is_child", "names", b"names"]) -> None: ...
+
+    SUMMARY_FIELD_NUMBER: builtins.int
+    A_FIELD_NUMBER: builtins.int
+    B_FIELD_NUMBER: builtins.int
+    GIVEN_FIELD_NUMBER: builtins.int
+    PATH_FIELD_NUMBER: builtins.int
+    SEPARATOR_FIELD_NUMBER: builtins.int
+    BLANKET_FIELD_NUMBER: builtins.int
+    @property
+    def summary(self) -> global___SeparationPart.Summary: ...
+    @property
+    def a(self) -> global___SeparationPart.Nodes:
+        """The question, without repeats."""
+
+    @property
+    def b(self) -> global___SeparationPart.Nodes: ...
+    @property
+    def given(self) -> global___SeparationPart.Nodes: ...
+    @property
+    def path(self) -> global___SeparationPart.Path:
+        """A shortest open path from `a` to `b`, if they are not separated."""
+
+    @property
+    def separator(self) -> global___SeparationPart.Nodes:
+        """A smallest separator, if they are separable."""
+
+    @property
+    def blanket(self) -> global___SeparationPart.Nodes: ...
     def __init__(
         self,
+        *,
+        summary: global___SeparationPart.Summary | None = ...,
+        a: global___SeparationPart.Nodes | None = ...,
+        b: global___SeparationPart.Nodes | None = ...,
+        given: global___SeparationPart.Nodes | None = ...,
+        path: global___SeparationPart.Path | None = ...,
+        separator: global___SeparationPart.Nodes | None = ...,
+        blanket: global___SeparationPart.Nodes | None = ...,
     ) -> None: ...
+    def HasField(self, field_name: typing.Literal["a", b"a", "b", b"b", "blanket", b"blanket", "given", b"given", "part", b"part", "path", b"path", "separator", b"separator", "summary", b"summary"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["a", b"a", "b", b"b", "blanket", b"blanket", "given", b"given", "part", b"part", "path", b"path", "separator", b"separator", "summary", b"summary"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["part", b"part"]) -> typing.Literal["summary", "a", "b", "given", "path", "separator", "blanket"] | None: ...
 
 global___SeparationPart = SeparationPart

@@ -22,17 +22,29 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from sepset.v1 import datasets_pb2 as sepset_dot_v1_dot_datasets__pb2
+from sepset.v1 import graphs_pb2 as sepset_dot_v1_dot_graphs__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsepset/v1/triangulate.proto\x12\tsepset.v1\"\x11\n\x0fTriangulateSpec\"\x11\n\x0fTriangulatePartb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bsepset/v1/triangulate.proto\x12\tsepset.v1\x1a\x18sepset/v1/datasets.proto\x1a\x16sepset/v1/graphs.proto\"\xa5\x01\n\x0fTriangulateSpec\x12\"\n\x05graph\x18\x01 \x01(\x0b\x32\x13.sepset.v1.GraphRef\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\r\n\x05order\x18\x03 \x03(\t\x12%\n\x06\x63hords\x18\x04 \x03(\x0b\x32\x15.sepset.v1.Graph.Edge\x12\'\n\x08overflow\x18\x05 \x01(\x0b\x32\x15.sepset.v1.DatasetRef\"\x97\x04\n\x0fTriangulatePart\x12\x35\n\x07summary\x18\x01 \x01(\x0b\x32\".sepset.v1.TriangulatePart.SummaryH\x00\x12\x31\n\x05nodes\x18\x02 \x01(\x0b\x32 .sepset.v1.TriangulatePart.NodesH\x00\x12\x31\n\x05order\x18\x03 \x01(\x0b\x32 .sepset.v1.TriangulatePart.OrderH\x00\x12\x35\n\x07\x63liques\x18\x04 \x01(\x0b\x32\".sepset.v1.TriangulatePart.CliquesH\x00\x12:\n\nfill_edges\x18\x05 \x01(\x0b\x32$.sepset.v1.TriangulatePart.FillEdgesH\x00\x1a?\n\x07Summary\x12\r\n\x05width\x18\x01 \x01(\x03\x12\x12\n\ntotal_size\x18\x02 \x01(\x01\x12\x11\n\tmoralised\x18\x03 \x01(\x08\x1a,\n\x05Nodes\x12\r\n\x05names\x18\x01 \x03(\t\x12\x14\n\x0cstate_counts\x18\x02 \x03(\r\x1a\x16\n\x05Order\x12\r\n\x05nodes\x18\x01 \x03(\r\x1a\x42\n\x07\x43liques\x12\x15\n\rmember_counts\x18\x01 \x03(\r\x12\x0f\n\x07members\x18\x02 \x03(\r\x12\x0f\n\x07parents\x18\x03 \x03(\x11\x1a!\n\tFillEdges\x12\t\n\x01\x61\x18\x01 \x03(\r\x12\t\n\x01\x62\x18\x02 \x03(\rB\x06\n\x04partb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sepset.v1.triangulate_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_TRIANGULATESPEC']._serialized_start=42
-  _globals['_TRIANGULATESPEC']._serialized_end=59
-  _globals['_TRIANGULATEPART']._serialized_start=61
-  _globals['_TRIANGULATEPART']._serialized_end=78
+  _globals['_TRIANGULATESPEC']._serialized_start=93
+  _globals['_TRIANGULATESPEC']._serialized_end=258
+  _globals['_TRIANGULATEPART']._serialized_start=261
+  _globals['_TRIANGULATEPART']._serialized_end=796
+  _globals['_TRIANGULATEPART_SUMMARY']._serialized_start=552
+  _globals['_TRIANGULATEPART_SUMMARY']._serialized_end=615
+  _globals['_TRIANGULATEPART_NODES']._serialized_start=617
+  _globals['_TRIANGULATEPART_NODES']._serialized_end=661
+  _globals['_TRIANGULATEPART_ORDER']._serialized_start=663
+  _globals['_TRIANGULATEPART_ORDER']._serialized_end=685
+  _globals['_TRIANGULATEPART_CLIQUES']._serialized_start=687
+  _globals['_TRIANGULATEPART_CLIQUES']._serialized_end=753
+  _globals['_TRIANGULATEPART_FILLEDGES']._serialized_start=755
+  _globals['_TRIANGULATEPART_FILLEDGES']._serialized_end=788
 # @@protoc_insertion_point(module_scope)

@@ -3,28 +3,198 @@
 isort:skip_file
 """
 
+import builtins
+import collections.abc
 import google.protobuf.descriptor
+import google.protobuf.internal.containers
 import google.protobuf.message
+import sepset.v1.datasets_pb2
+import sepset.v1.graphs_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
 class TriangulateSpec(google.protobuf.message.Message):
+    """Make a graph chordal, with a small total table size, and arrange its cliques as a junction forest.
+    A directed graph is moralised first.
+    """
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    GRAPH_FIELD_NUMBER: builtins.int
+    SECONDS_FIELD_NUMBER: builtins.int
+    ORDER_FIELD_NUMBER: builtins.int
+    CHORDS_FIELD_NUMBER: builtins.int
+    OVERFLOW_FIELD_NUMBER: builtins.int
+    seconds: builtins.float
+    """Search for this long, up to a day. With 0, the search is short and gives the same result every time."""
+    @property
+    def graph(self) -> sepset.v1.graphs_pb2.GraphRef: ...
+    @property
+    def order(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Eliminate the nodes in this order, and do not search. It names every node once."""
+
+    @property
+    def chords(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[sepset.v1.graphs_pb2.Graph.Edge]:
+        """Edges to add first. They count as fill, and more is added if they do not make the graph chordal."""
+
+    @property
+    def overflow(self) -> sepset.v1.datasets_pb2.DatasetRef:
+        """For fields too long for a request: an uploaded TriangulateSpec, in protobuf's binary form, to merge into
+        this one. It names no data set.
+        """
 
     def __init__(
         self,
+        *,
+        graph: sepset.v1.graphs_pb2.GraphRef | None = ...,
+        seconds: builtins.float = ...,
+        order: collections.abc.Iterable[builtins.str] | None = ...,
+        chords: collections.abc.Iterable[sepset.v1.graphs_pb2.Graph.Edge] | None = ...,
+        overflow: sepset.v1.datasets_pb2.DatasetRef | None = ...,
     ) -> None: ...
+    def HasField(self, field_name: typing.Literal["graph", b"graph", "overflow", b"overflow"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["chords", b"chords", "graph", b"graph", "order", b"order", "overflow", b"overflow", "seconds", b"seconds"]) -> None: ...
 
 global___TriangulateSpec = TriangulateSpec
 
 @typing.final
 class TriangulatePart(google.protobuf.message.Message):
+    """The summary, then batches of nodes, the order, cliques and fill edges.
+    Nodes and cliques are numbered from 0 as they arrive, and are referred to by number.
+    """
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class Summary(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        WIDTH_FIELD_NUMBER: builtins.int
+        TOTAL_SIZE_FIELD_NUMBER: builtins.int
+        MORALISED_FIELD_NUMBER: builtins.int
+        width: builtins.int
+        """The size of the largest clique, less one."""
+        total_size: builtins.float
+        """The sum of the cliques' table sizes. Infinite if beyond a double."""
+        moralised: builtins.bool
+        """Whether the graph was directed."""
+        def __init__(
+            self,
+            *,
+            width: builtins.int = ...,
+            total_size: builtins.float = ...,
+            moralised: builtins.bool = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["moralised", b"moralised", "total_size", b"total_size", "width", b"width"]) -> None: ...
+
+    @typing.final
+    class Nodes(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        NAMES_FIELD_NUMBER: builtins.int
+        STATE_COUNTS_FIELD_NUMBER: builtins.int
+        @property
+        def names(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+        @property
+        def state_counts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
+        def __init__(
+            self,
+            *,
+            names: collections.abc.Iterable[builtins.str] | None = ...,
+            state_counts: collections.abc.Iterable[builtins.int] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["names", b"names", "state_counts", b"state_counts"]) -> None: ...
+
+    @typing.final
+    class Order(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        NODES_FIELD_NUMBER: builtins.int
+        @property
+        def nodes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
+        def __init__(
+            self,
+            *,
+            nodes: collections.abc.Iterable[builtins.int] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["nodes", b"nodes"]) -> None: ...
+
+    @typing.final
+    class Cliques(google.protobuf.message.Message):
+        """Maximal cliques. The separator of each is what it shares with its parent."""
+
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        MEMBER_COUNTS_FIELD_NUMBER: builtins.int
+        MEMBERS_FIELD_NUMBER: builtins.int
+        PARENTS_FIELD_NUMBER: builtins.int
+        @property
+        def member_counts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+            """How many of `members` belong to each clique."""
+
+        @property
+        def members(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
+        @property
+        def parents(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
+            """An earlier clique, or -1 for the root of a tree."""
+
+        def __init__(
+            self,
+            *,
+            member_counts: collections.abc.Iterable[builtins.int] | None = ...,
+            members: collections.abc.Iterable[builtins.int] | None = ...,
+            parents: collections.abc.Iterable[builtins.int] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["member_counts", b"member_counts", "members", b"members", "parents", b"parents"]) -> None: ...
+
+    @typing.final
+    class FillEdges(google.protobuf.message.Message):
+        """Edges added to the moral graph."""
+
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        A_FIELD_NUMBER: builtins.int
+        B_FIELD_NUMBER: builtins.int
+        @property
+        def a(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
+        @property
+        def b(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
+        def __init__(
+            self,
+            *,
+            a: collections.abc.Iterable[builtins.int] | None = ...,
+            b: collections.abc.Iterable[builtins.int] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["a", b"a", "b", b"b"]) -> None: ...
+
+    SUMMARY_FIELD_NUMBER: builtins.int
+    NODES_FIELD_NUMBER: builtins.int
+    ORDER_FIELD_NUMBER: builtins.int
+    CLIQUES_FIELD_NUMBER: builtins.int
+    FILL_EDGES_FIELD_NUMBER: builtins.int
+    @property
+    def summary(self) -> global___TriangulatePart.Summary: ...
+    @property
+    def nodes(self) -> global___TriangulatePart.Nodes: ...
+    @property
+    def order(self) -> global___TriangulatePart.Order: ...
+    @property
+    def cliques(self) -> global___TriangulatePart.Cliques: ...
+    @property
+    def fill_edges(self) -> global___TriangulatePart.FillEdges: ...
     def __init__(
         self,
+        *,
+        summary: global___TriangulatePart.Summary | None = ...,
+        nodes: global___TriangulatePart.Nodes | None = ...,
+        order: global___TriangulatePart.Order | None = ...,
+        cliques: global___TriangulatePart.Cliques | None = ...,
+        fill_edges: global___TriangulatePart.FillEdges | None = ...,
     ) -> None: ...
+    def HasField(self, field_name: typing.Literal["cliques", b"cliques", "fill_edges", b"fill_edges", "nodes", b"nodes", "order", b"order", "part", b"part", "summary", b"summary"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["cliques", b"cliques", "fill_edges", b"fill_edges", "nodes", b"nodes", "order", b"order", "part", b"part", "summary", b"summary"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["part", b"part"]) -> typing.Literal["summary", "nodes", "order", "cliques", "fill_edges"] | None: ...
 
 global___TriangulatePart = TriangulatePart

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sepset_engine.arrays import Ints, Ragged, offsets_of
+from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.graph import Graph
@@ -28,13 +28,17 @@ def triangulate(
     Unknown state counts are 2.
     """
     count = len(graph.nodes)
-    states = np.full(count, 2.0) if graph.state_counts is None else graph.state_counts.astype(np.float64)
+    states = state_counts_in(graph).astype(np.float64)
     edges = chorded = moral_edges(graph, control)
     if chords is not None:
         chorded = distinct_edges(np.concatenate([edges, np.asarray(chords, np.int64).reshape(-1, 2)]), count)
     search = Search(chorded, np.log(states), control)
     found = search.run(seconds) if order is None else search.follow(_checked_order(order, graph))
     return _junction_tree(found, edges, states)
+
+
+def state_counts_in(graph: Graph) -> Ints:
+    return np.full(len(graph.nodes), 2) if graph.state_counts is None else graph.state_counts
 
 
 def _checked_order(order: Ints, graph: Graph) -> Ints:
@@ -47,7 +51,7 @@ def _checked_order(order: Ints, graph: Graph) -> Ints:
     return order
 
 
-def _junction_tree(found: Elimination, edges: Ints, states: np.ndarray) -> JunctionTree:
+def _junction_tree(found: Elimination, edges: Ints, states: Floats) -> JunctionTree:
     count, offsets = len(states), found.offsets
     owners = np.repeat(np.arange(len(found.parents)), offsets[1:] - offsets[:-1])
     members = np.sort(owners * count + found.members) % count

@@ -1,0 +1,92 @@
+"""Graphs as JSON: node-link data, the fields of a `sepset.Graph`, a saved estimate, or a list of pairs."""
+
+import json
+import reprlib
+from typing import Any
+
+from sepset.graph import terms_of
+from sepset_engine.errors import InvalidInputError
+from sepset_worker.graphs.building import Sketch
+
+_END_KEYS = (("source", "target"), ("a", "b"), ("from", "to"))
+
+
+def read_node_link(text: str) -> Sketch:
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInputError(f"It is not valid JSON: {error}.") from None
+    if isinstance(document, list):
+        document = {"edges": document}
+    if not isinstance(document, dict):
+        document = {}
+    attributes = document["graph"] if isinstance(document.get("graph"), dict) else {}
+    if "nodes" in attributes and "edges" in attributes and "nodes" not in document:
+        document = attributes
+    edge_key = "links" if "links" in document else "edges"
+    if edge_key not in document:
+        raise InvalidInputError('A graph in JSON has a list named "edges" or "links".')
+    entries = _field(document, "nodes", list)
+    nodes = [_node(entry) for entry in entries]
+    if len(set(nodes)) < len(set(map(repr, map(_identifier, entries)))):
+        raise InvalidInputError('Two nodes have the same name, as 1 and "1" would.')
+    # Without ids, D3 refers to a node by its place in the list.
+    by_place = nodes if all(isinstance(entry, dict) and "id" not in entry for entry in entries) else []
+    states = {
+        name: entry["states"]
+        for name, entry in zip(nodes, entries, strict=True)
+        if isinstance(entry, dict) and entry.get("states") is not None
+    }
+    return Sketch(
+        nodes,
+        [_edge(entry, by_place) for entry in _field(document, edge_key, list)],
+        _field(document, "directed", bool),
+        terms_of(_members(document.get("terms") or attributes.get("terms") or [])),
+        states | _field(document, "state_counts", dict),
+    )
+
+
+def _field(document: dict[str, Any], key: str, kind: type) -> Any:
+    value = kind() if document.get(key) is None else document[key]
+    if not isinstance(value, kind):
+        expected = {list: "a list", bool: "true or false", dict: "an object"}[kind]
+        raise InvalidInputError(f'"{key}" should be {expected}.')
+    return value
+
+
+def _members(terms: Any) -> Any:
+    if not isinstance(terms, list):
+        return terms
+    return [term.get("members") if isinstance(term, dict) else term for term in terms]
+
+
+def _identifier(entry: Any) -> Any:
+    return entry.get("id", entry.get("name")) if isinstance(entry, dict) else entry
+
+
+def _node(entry: Any) -> str:
+    name = _identifier(entry)
+    if isinstance(name, str | int | float):
+        return str(name)
+    if isinstance(name, list) and all(isinstance(part, str | int | float) for part in name):
+        # NetworkX writes a tuple, such as a grid's node, as a list.
+        return str(tuple(name))
+    raise InvalidInputError(f'A node is a name, or has an "id". This is neither: {reprlib.repr(entry)}.')
+
+
+def _edge(entry: Any, by_place: list[str]) -> tuple[str, str]:
+    ends = entry
+    if isinstance(entry, dict):
+        ends = next(([entry[a], entry[b]] for a, b in _END_KEYS if a in entry and b in entry), None)
+    if not isinstance(ends, list) or len(ends) != 2:
+        raise InvalidInputError(
+            f'An edge is a pair, or has a "source" and a "target". This is neither: {reprlib.repr(entry)}.'
+        )
+    a, b = ends
+    if by_place and isinstance(a, int) and isinstance(b, int):
+        if min(a, b) < 0 or max(a, b) >= len(by_place):
+            raise InvalidInputError(
+                f"There are {len(by_place):,} nodes, too few for the edge {reprlib.repr(entry)}."
+            )
+        return by_place[a], by_place[b]
+    return (a, b) if type(a) is type(b) is str else (_node(a), _node(b))
