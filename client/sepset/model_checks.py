@@ -15,6 +15,7 @@ from sepset.model_file import ModelFile
 
 # The most axes that a NumPy array can have.
 MAX_SCOPE = 64
+MAX_STATES = 32_767
 ROW_TOLERANCE = 1.001e-6
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of
+from sepset_engine.arrays import Floats, Ragged, offsets_of
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.gaussian_model import GaussianModel
 
@@ -34,15 +34,3 @@ def factor_model_of(
     offsets = offsets_of(np.array([table.size for table in tables], np.int64))
     values = np.concatenate([np.empty(0), *(table.ravel() for table in tables)])
     return FactorModel(variables, states, Ragged.of(scopes), offsets, values, directed)
-
-
-def table_sizes(scopes: Ragged, state_counts: Ints) -> Floats:
-    """As floats, since they can be far beyond an int64 until they have been checked."""
-    sizes = np.ones(len(scopes))
-    with np.errstate(over="ignore"):
-        np.multiply.at(sizes, np.repeat(np.arange(len(scopes)), scopes.lengths), state_counts[scopes.values])
-    return sizes
-
-
-def table_offsets(scopes: Ragged, state_counts: Ints) -> Ints:
-    return offsets_of(table_sizes(scopes, state_counts).astype(np.int64))

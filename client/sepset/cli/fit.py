@@ -1,6 +1,29 @@
+from typing import TYPE_CHECKING, Any
+
 import click
+
+from sepset.cli.options import table_options
+from sepset.cli.running import job_command
+
+if TYPE_CHECKING:
+    from sepset import Client, Job, Model
 
 
 @click.command()
-def fit() -> None:
-    raise NotImplementedError
+@click.argument("table")
+@click.argument("graph", required=False)
+@click.option("--directed/--undirected", default=None, help="Whether edges run from parent to child.")
+@click.option("--method", default="auto", help="auto (the default), likelihood or pseudolikelihood.")
+@click.option("--interactions", default="terms", help="What gets a table: terms (the default) or cliques.")
+@click.option("--smoothing", type=float, help="Rows spread evenly over all states. Default: 1.")
+@click.option("--bins", type=int, help="Cut continuous columns into quantile bins. Default: 4, if mixed.")
+@click.option("--seed", type=int, default=0, help="For missing cells, if the graph is too wide for exact EM.")
+@table_options
+@job_command
+def fit(lab: "Client", table: str, graph: str | None, **options: Any) -> "Job[Model]":
+    """Learn the parameters of GRAPH from TABLE.
+
+    Without GRAPH, it is estimated first. Keep the model with --out: .sepset holds any model whole, and .bif,
+    .xmlbif and .uai are for other programs.
+    """
+    return lab.fit(table, graph, **options)

@@ -22,17 +22,20 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from sepset.v1 import datasets_pb2 as sepset_dot_v1_dot_datasets__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sepset/v1/export.proto\x12\tsepset.v1\"\x0c\n\nExportSpec\"\x0c\n\nExportPartb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sepset/v1/export.proto\x12\tsepset.v1\x1a\x18sepset/v1/datasets.proto\"\xc8\x01\n\nExportSpec\x12$\n\x05model\x18\x01 \x01(\x0b\x32\x15.sepset.v1.DatasetRef\x12,\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x1c.sepset.v1.ExportSpec.Format\"f\n\x06\x46ormat\x12\x16\n\x12\x46ORMAT_UNSPECIFIED\x10\x00\x12\x11\n\rFORMAT_NATIVE\x10\x01\x12\x0e\n\nFORMAT_BIF\x10\x02\x12\x11\n\rFORMAT_XMLBIF\x10\x03\x12\x0e\n\nFORMAT_UAI\x10\x04\"\x1b\n\nExportPart\x12\r\n\x05\x63hunk\x18\x01 \x01(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sepset.v1.export_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_EXPORTSPEC']._serialized_start=37
-  _globals['_EXPORTSPEC']._serialized_end=49
-  _globals['_EXPORTPART']._serialized_start=51
-  _globals['_EXPORTPART']._serialized_end=63
+  _globals['_EXPORTSPEC']._serialized_start=64
+  _globals['_EXPORTSPEC']._serialized_end=264
+  _globals['_EXPORTSPEC_FORMAT']._serialized_start=162
+  _globals['_EXPORTSPEC_FORMAT']._serialized_end=264
+  _globals['_EXPORTPART']._serialized_start=266
+  _globals['_EXPORTPART']._serialized_end=293
 # @@protoc_insertion_point(module_scope)

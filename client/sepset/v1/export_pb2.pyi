@@ -3,28 +3,83 @@
 isort:skip_file
 """
 
+import builtins
 import google.protobuf.descriptor
+import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
+import sepset.v1.datasets_pb2
+import sys
 import typing
+
+if sys.version_info >= (3, 10):
+    import typing as typing_extensions
+else:
+    import typing_extensions
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
 class ExportSpec(google.protobuf.message.Message):
+    """Write a model in another format. A name that the format cannot hold is refused."""
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    class _Format:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _FormatEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[ExportSpec._Format.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        FORMAT_UNSPECIFIED: ExportSpec._Format.ValueType  # 0
+        """The same as FORMAT_NATIVE."""
+        FORMAT_NATIVE: ExportSpec._Format.ValueType  # 1
+        """`.sepset`, which holds any model whole."""
+        FORMAT_BIF: ExportSpec._Format.ValueType  # 2
+        """In BIF and XMLBIF, a Markov network becomes a Bayesian network with the same probabilities."""
+        FORMAT_XMLBIF: ExportSpec._Format.ValueType  # 3
+        FORMAT_UAI: ExportSpec._Format.ValueType  # 4
+        """Variables and states are numbered in their order, and every table is a MARKOV factor."""
+
+    class Format(_Format, metaclass=_FormatEnumTypeWrapper): ...
+    FORMAT_UNSPECIFIED: ExportSpec.Format.ValueType  # 0
+    """The same as FORMAT_NATIVE."""
+    FORMAT_NATIVE: ExportSpec.Format.ValueType  # 1
+    """`.sepset`, which holds any model whole."""
+    FORMAT_BIF: ExportSpec.Format.ValueType  # 2
+    """In BIF and XMLBIF, a Markov network becomes a Bayesian network with the same probabilities."""
+    FORMAT_XMLBIF: ExportSpec.Format.ValueType  # 3
+    FORMAT_UAI: ExportSpec.Format.ValueType  # 4
+    """Variables and states are numbered in their order, and every table is a MARKOV factor."""
+
+    MODEL_FIELD_NUMBER: builtins.int
+    FORMAT_FIELD_NUMBER: builtins.int
+    format: global___ExportSpec.Format.ValueType
+    @property
+    def model(self) -> sepset.v1.datasets_pb2.DatasetRef: ...
     def __init__(
         self,
+        *,
+        model: sepset.v1.datasets_pb2.DatasetRef | None = ...,
+        format: global___ExportSpec.Format.ValueType = ...,
     ) -> None: ...
+    def HasField(self, field_name: typing.Literal["model", b"model"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["format", b"format", "model", b"model"]) -> None: ...
 
 global___ExportSpec = ExportSpec
 
 @typing.final
 class ExportPart(google.protobuf.message.Message):
+    """The chunks, joined, are the file."""
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    CHUNK_FIELD_NUMBER: builtins.int
+    chunk: builtins.bytes
     def __init__(
         self,
+        *,
+        chunk: builtins.bytes = ...,
     ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["chunk", b"chunk"]) -> None: ...
 
 global___ExportPart = ExportPart

@@ -3,28 +3,181 @@
 isort:skip_file
 """
 
+import builtins
+import collections.abc
 import google.protobuf.descriptor
+import google.protobuf.internal.containers
+import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
+import sepset.v1.graphs_pb2
+import sepset.v1.tables_pb2
+import sys
 import typing
+
+if sys.version_info >= (3, 10):
+    import typing as typing_extensions
+else:
+    import typing_extensions
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
 class FitSpec(google.protobuf.message.Message):
+    """Learn the parameters of a graph from a table. The model is stored as the data set `Job.dataset_id`."""
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    class _Method:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _MethodEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[FitSpec._Method.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        METHOD_UNSPECIFIED: FitSpec._Method.ValueType  # 0
+        """The same as METHOD_AUTO."""
+        METHOD_AUTO: FitSpec._Method.ValueType  # 1
+        """Maximum likelihood, or pseudo-likelihood if the graph is too wide for that to be quick."""
+        METHOD_LIKELIHOOD: FitSpec._Method.ValueType  # 2
+        """Maximum likelihood, however long it takes. Refused if it needs too much memory."""
+        METHOD_PSEUDOLIKELIHOOD: FitSpec._Method.ValueType  # 3
+
+    class Method(_Method, metaclass=_MethodEnumTypeWrapper):
+        """How an undirected graph of discrete variables is fitted."""
+
+    METHOD_UNSPECIFIED: FitSpec.Method.ValueType  # 0
+    """The same as METHOD_AUTO."""
+    METHOD_AUTO: FitSpec.Method.ValueType  # 1
+    """Maximum likelihood, or pseudo-likelihood if the graph is too wide for that to be quick."""
+    METHOD_LIKELIHOOD: FitSpec.Method.ValueType  # 2
+    """Maximum likelihood, however long it takes. Refused if it needs too much memory."""
+    METHOD_PSEUDOLIKELIHOOD: FitSpec.Method.ValueType  # 3
+
+    class _Interactions:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _InteractionsEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[FitSpec._Interactions.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        INTERACTIONS_UNSPECIFIED: FitSpec._Interactions.ValueType  # 0
+        """The same as INTERACTIONS_TERMS."""
+        INTERACTIONS_TERMS: FitSpec._Interactions.ValueType  # 1
+        """Each edge, and each of the graph's higher-order terms."""
+        INTERACTIONS_CLIQUES: FitSpec._Interactions.ValueType  # 2
+        """Each maximal clique."""
+
+    class Interactions(_Interactions, metaclass=_InteractionsEnumTypeWrapper):
+        """Which sets of variables get a table, in an undirected graph of discrete variables."""
+
+    INTERACTIONS_UNSPECIFIED: FitSpec.Interactions.ValueType  # 0
+    """The same as INTERACTIONS_TERMS."""
+    INTERACTIONS_TERMS: FitSpec.Interactions.ValueType  # 1
+    """Each edge, and each of the graph's higher-order terms."""
+    INTERACTIONS_CLIQUES: FitSpec.Interactions.ValueType  # 2
+    """Each maximal clique."""
+
+    TABLE_FIELD_NUMBER: builtins.int
+    GRAPH_FIELD_NUMBER: builtins.int
+    METHOD_FIELD_NUMBER: builtins.int
+    INTERACTIONS_FIELD_NUMBER: builtins.int
+    SMOOTHING_FIELD_NUMBER: builtins.int
+    BINS_FIELD_NUMBER: builtins.int
+    SEED_FIELD_NUMBER: builtins.int
+    method: global___FitSpec.Method.ValueType
+    interactions: global___FitSpec.Interactions.ValueType
+    smoothing: builtins.float
+    """The weight, in rows, that is spread evenly over all combinations of states. 1 if unset."""
+    bins: builtins.int
+    """Cut each continuous column into this many quantile bins. If unset, a table of only continuous columns
+    gives a Gaussian model, and those of a mixed table get 4 bins.
+    """
+    seed: builtins.int
+    """Of the draws that fill missing cells where the graph is too wide for exact EM."""
+    @property
+    def table(self) -> sepset.v1.tables_pb2.TableRef: ...
+    @property
+    def graph(self) -> sepset.v1.graphs_pb2.GraphRef:
+        """If unset, the graph is estimated from the table, by the default method."""
 
     def __init__(
         self,
+        *,
+        table: sepset.v1.tables_pb2.TableRef | None = ...,
+        graph: sepset.v1.graphs_pb2.GraphRef | None = ...,
+        method: global___FitSpec.Method.ValueType = ...,
+        interactions: global___FitSpec.Interactions.ValueType = ...,
+        smoothing: builtins.float | None = ...,
+        bins: builtins.int | None = ...,
+        seed: builtins.int = ...,
     ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_bins", b"_bins", "_smoothing", b"_smoothing", "bins", b"bins", "graph", b"graph", "smoothing", b"smoothing", "table", b"table"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_bins", b"_bins", "_smoothing", b"_smoothing", "bins", b"bins", "graph", b"graph", "interactions", b"interactions", "method", b"method", "seed", b"seed", "smoothing", b"smoothing", "table", b"table"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_bins", b"_bins"]) -> typing.Literal["bins"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_smoothing", b"_smoothing"]) -> typing.Literal["smoothing"] | None: ...
 
 global___FitSpec = FitSpec
 
 @typing.final
 class FitPart(google.protobuf.message.Message):
+    """`summary` comes first. The chunks, joined, are the model as a `.sepset` file."""
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class Summary(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        METHOD_FIELD_NUMBER: builtins.int
+        ROWS_FIELD_NUMBER: builtins.int
+        SAMPLE_SIZE_FIELD_NUMBER: builtins.int
+        PARAMETERS_FIELD_NUMBER: builtins.int
+        LOG_LIKELIHOOD_FIELD_NUMBER: builtins.int
+        PSEUDO_LOG_LIKELIHOOD_FIELD_NUMBER: builtins.int
+        NOTES_FIELD_NUMBER: builtins.int
+        method: builtins.str
+        rows: builtins.int
+        sample_size: builtins.float
+        """The sum of the rows' weights."""
+        parameters: builtins.int
+        """The number of free parameters."""
+        log_likelihood: builtins.float
+        """The natural log of the probability of the observed cells. Unset if the model is too wide to find it."""
+        pseudo_log_likelihood: builtins.float
+        """Set if this is what was maximised."""
+        @property
+        def notes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+        def __init__(
+            self,
+            *,
+            method: builtins.str = ...,
+            rows: builtins.int = ...,
+            sample_size: builtins.float = ...,
+            parameters: builtins.int = ...,
+            log_likelihood: builtins.float | None = ...,
+            pseudo_log_likelihood: builtins.float | None = ...,
+            notes: collections.abc.Iterable[builtins.str] | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["_log_likelihood", b"_log_likelihood", "_pseudo_log_likelihood", b"_pseudo_log_likelihood", "log_likelihood", b"log_likelihood", "pseudo_log_likelihood", b"pseudo_log_likelihood"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["_log_likelihood", b"_log_likelihood", "_pseudo_log_likelihood", b"_pseudo_log_likelihood", "log_likelihood", b"log_likelihood", "method", b"method", "notes", b"notes", "parameters", b"parameters", "pseudo_log_likelihood", b"pseudo_log_likelihood", "rows", b"rows", "sample_size", b"sample_size"]) -> None: ...
+        @typing.overload
+        def WhichOneof(self, oneof_group: typing.Literal["_log_likelihood", b"_log_likelihood"]) -> typing.Literal["log_likelihood"] | None: ...
+        @typing.overload
+        def WhichOneof(self, oneof_group: typing.Literal["_pseudo_log_likelihood", b"_pseudo_log_likelihood"]) -> typing.Literal["pseudo_log_likelihood"] | None: ...
+
+    SUMMARY_FIELD_NUMBER: builtins.int
+    CHUNK_FIELD_NUMBER: builtins.int
+    chunk: builtins.bytes
+    @property
+    def summary(self) -> global___FitPart.Summary: ...
     def __init__(
         self,
+        *,
+        summary: global___FitPart.Summary | None = ...,
+        chunk: builtins.bytes = ...,
     ) -> None: ...
+    def HasField(self, field_name: typing.Literal["chunk", b"chunk", "part", b"part", "summary", b"summary"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["chunk", b"chunk", "part", b"part", "summary", b"summary"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["part", b"part"]) -> typing.Literal["summary", "chunk"] | None: ...
 
 global___FitPart = FitPart

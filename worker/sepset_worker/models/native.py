@@ -3,13 +3,12 @@
 import numpy as np
 
 from sepset import errors
-from sepset.model_checks import check_model
+from sepset.model_checks import check_model, factor_tables
 from sepset.model_file import FitStatistics, ModelFile
-from sepset_engine.arrays import Ragged
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.gaussian_model import GaussianModel
-from sepset_engine.model import Model, table_offsets
+from sepset_engine.model import Model, factor_model_of
 
 _GAUSSIAN_ARRAYS = ("means", "diagonal", "edges", "off_diagonal")
 
@@ -24,11 +23,10 @@ def read_native(name: str, content: bytes) -> Model:
     if file.kind == "gaussian":
         distribution = GaussianModel(file.variables, *(file.arrays[name] for name in _GAUSSIAN_ARRAYS))
     else:
-        scopes = Ragged(file.arrays["scope_offsets"], file.arrays["scopes"])
-        offsets = table_offsets(scopes, np.fromiter(map(len, file.states), np.int64))
-        directed = file.kind == "bayesian"
-        distribution = FactorModel(
-            file.variables, file.states, scopes, offsets, file.arrays["values"], directed
+        factors = factor_tables(file)
+        scopes, tables = [scope for scope, _ in factors], [table for _, table in factors]
+        distribution = factor_model_of(
+            file.variables, file.states, scopes, tables, directed=file.kind == "bayesian"
         )
     return Model(distribution, {name: np.array(cuts, float) for name, cuts in file.bins.items()}, file.hidden)
 

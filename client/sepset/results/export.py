@@ -1,0 +1,47 @@
+"""A model as the bytes of a file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+from sepset.errors import InvalidInputError
+from sepset.export.destination import writing
+from sepset.export.locations import Location, extension
+from sepset.results.result import Listing, Result
+from sepset.v1.export_pb2 import ExportPart
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from sepset.job import Job
+
+
+@dataclass
+class Export(Result):
+    content: bytes
+
+    @classmethod
+    def assemble(cls, parts: Iterator[ExportPart], job: "Job[Any]") -> Self:
+        return cls(b"".join(part.chunk for part in parts))
+
+    @classmethod
+    def unpack(cls, parts: Iterator[ExportPart]) -> Iterator[Self]:
+        """The file, piece by piece."""
+        return (cls(part.chunk) for part in parts)
+
+    def fields(self) -> dict[str, Any]:
+        return {"size": len(self.content)}
+
+    def summary(self) -> list[str | Listing]:
+        return [f"A model file of {len(self.content):,} bytes."]
+
+    def to_arrow(self) -> "pa.Table":
+        raise InvalidInputError("A model file has no table.")
+
+    def save(self, path: Location) -> None:
+        """Write the bytes as they are, or gzipped if the name ends in `.gz`."""
+        import gzip
+
+        content = gzip.compress(self.content, 6, mtime=0) if extension(path) == ".gz" else self.content
+        with writing(path) as file:
+            file.write(content)

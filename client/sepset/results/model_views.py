@@ -1,0 +1,82 @@
+"""A model's tables and summary, for people and for table files."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sepset.model_file import FitStatistics, ModelFile
+from sepset.results.result import Listing
+
+_TITLES = {"bayesian": "Bayesian network", "markov": "Markov network", "gaussian": "Gaussian model"}
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """`values` has one axis for each variable of `scope`."""
+
+    scope: tuple[str, ...]
+    values: NDArray[np.float64]
+
+
+def summarise(model: ModelFile, factors: Sequence[Factor]) -> list[str | Listing]:
+    title = f"{_TITLES[model.kind]} of {len(model.variables):,} variables"
+    if model.kind == "gaussian":
+        size = f"{title} and {len(model.arrays['edges']):,} edges."
+        columns = model.arrays["means"].tolist(), (model.arrays["diagonal"] ** -0.5).tolist()
+        header: tuple[str, ...] = ("variable", "mean", "s.d. given the rest")
+        listing = Listing("Variables", header, list(zip(model.variables, *columns, strict=True)))
+    else:
+        size = f"{title} and {len(factors):,} tables."
+        listing = _list_variables(model, factors)
+    statistics = model.statistics
+    return [listing, size, *((_describe_fit(statistics), *statistics.notes) if statistics else ())]
+
+
+def factor_rows(factors: Sequence[Factor], states: Mapping[str, Sequence[str]]) -> dict[str, Any]:
+    sizes = [factor.values.size for factor in factors]
+    assignments = (
+        product(*([f"{name}={state}" for state in states[name]] for name in f.scope)) for f in factors
+    )
+    return {
+        "factor": np.repeat(np.arange(len(factors)), np.array(sizes, np.int64)),
+        "assignment": [", ".join(entry) for entries in assignments for entry in entries],
+        "value": np.concatenate([np.empty(0), *(factor.values.ravel() for factor in factors)]),
+    }
+
+
+def precision_rows(model: ModelFile) -> dict[str, Any]:
+    """The diagonal, with the means, and then each edge once."""
+    arrays, names = model.arrays, np.array(model.variables, object)
+    return {
+        "a": [*names, *names[arrays["edges"][:, 0]]],
+        "b": [*names, *names[arrays["edges"][:, 1]]],
+        "precision": np.concatenate([arrays["diagonal"], arrays["off_diagonal"]]),
+        "mean": arrays["means"].tolist() + [None] * len(arrays["edges"]),
+    }
+
+
+def _list_variables(model: ModelFile, factors: Sequence[Factor]) -> Listing:
+    directed = model.kind == "bayesian"
+    others: dict[str, dict[str, None]] = {name: {} for name in model.variables}
+    for factor in factors:
+        for name in factor.scope[-1:] if directed else factor.scope:
+            others[name] |= dict.fromkeys(other for other in factor.scope if other != name)
+    rows: list[tuple[str | int | float, ...]] = [
+        (name, _first_few(states, 8), _first_few(list(others[name]), 4))
+        for name, states in zip(model.variables, model.states, strict=True)
+    ]
+    return Listing("Variables", ("variable", "states", "parents" if directed else "neighbours"), rows)
+
+
+def _first_few(names: Sequence[str], shown: int) -> str:
+    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
+
+
+def _describe_fit(fit: FitStatistics) -> str:
+    figures = {"log-likelihood": fit.log_likelihood, "pseudo-log-likelihood": fit.pseudo_log_likelihood}
+    shown = "".join(f", {name} {value:,.2f}" for name, value in figures.items() if value is not None)
+    return f"Fitted to {fit.rows:,} rows by {fit.method}: {fit.parameters:,} parameters{shown}."

@@ -1,0 +1,97 @@
+"""Limited-memory BFGS (Nocedal, 1980) for convex functions, with a preconditioner that follows the point."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sepset_engine.arrays import Floats
+from sepset_engine.control import Control
+from sepset_engine.errors import InvalidInputError
+
+MAX_STEPS = 5000
+
+# In log potentials. A longer step leaves the region where any curvature seen so far holds.
+_LONGEST_MOVE = 4.0
+_HISTORY_ENTRIES = 1 << 22
+
+
+class NotConvergedError(InvalidInputError):
+    def __init__(self, solver: str) -> None:
+        super().__init__(
+            f"{solver} did not converge, so there is no model. The data say too little about some of this "
+            "graph's parameters: use a sparser graph, or more smoothing."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """`precondition` applies a guess at the inverse Hessian. `gap` is 0 at the minimum."""
+
+    value: float
+    gradient: Floats
+    precondition: Callable[[Floats], Floats]
+    gap: float
+
+
+class QuasiNewton:
+    """Keeps the curvature it has seen, which still serves when only the function's linear term changes."""
+
+    def __init__(self, size: int, control: Control) -> None:
+        self._history: deque[tuple[Floats, Floats, float]] = deque(
+            maxlen=min(30, 5 + _HISTORY_ENTRIES // size)
+        )
+        self._control = control
+
+    def minimise(
+        self, evaluate: Callable[[Floats], Point], at: Floats, tolerance: float
+    ) -> tuple[Floats, Point]:
+        point = evaluate(at)
+        for step in range(MAX_STEPS):
+            if point.gap <= tolerance:
+                return at, point
+            self._control.checkpoint("fitting", step, 0)
+            found = self._search_line(evaluate, at, point)
+            if found is None:
+                if not self._history:
+                    break
+                self._history.clear()
+                continue
+            move, reached = found
+            change = reached.gradient - point.gradient
+            if (curvature := float(move @ change)) > 0:
+                self._history.append((move, change, curvature))
+            at, point = at + move, reached
+        raise NotConvergedError("The fit")
+
+    def _direction(self, point: Point) -> Floats:
+        rest, shares = point.gradient.copy(), []
+        for move, change, curvature in reversed(self._history):
+            shares.append(move @ rest / curvature)
+            rest -= shares[-1] * change
+        direction = point.precondition(rest)
+        if self._history:
+            _, change, curvature = self._history[-1]
+            direction *= curvature / (change @ point.precondition(change))
+        for move, change, curvature in self._history:
+            direction += (shares.pop() - change @ direction / curvature) * move
+        return -direction
+
+    def _search_line(
+        self, evaluate: Callable[[Floats], Point], at: Floats, point: Point
+    ) -> tuple[Floats, Point] | None:
+        move = self._direction(point)
+        move /= max(1, np.abs(move).max() / _LONGEST_MOVE)
+        for _ in range(30):
+            slope = point.gradient @ move
+            if not slope < 0:
+                break
+            reached = evaluate(at + move)
+            rise, end_slope = reached.value - point.value, reached.gradient @ move
+            # Close to the minimum the values differ only by rounding, and the slope alone can be trusted.
+            level = rise <= 1e-11 * (1 + abs(point.value)) and end_slope <= -0.9 * slope
+            if level or rise <= 1e-4 * slope:
+                return move, reached
+            move *= np.clip(slope / (slope - end_slope), 0.1, 0.5)
+        return None

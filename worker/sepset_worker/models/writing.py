@@ -1,0 +1,31 @@
+"""A model in one of the text formats."""
+
+import io
+
+from sepset_engine.control import Control
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.factor_model import FactorModel
+from sepset_engine.model import Model
+from sepset_worker.models.bif import write_bif
+from sepset_worker.models.uai import write_uai
+from sepset_worker.models.xmlbif import write_xmlbif
+
+_WRITERS = {"BIF": write_bif, "XMLBIF": write_xmlbif, "UAI": write_uai}
+
+
+def write_model(model: Model, format: str, control: Control) -> bytes:
+    factors = model.distribution
+    if not isinstance(factors, FactorModel):
+        raise InvalidInputError(
+            f"{format} holds only tables over discrete variables. Save as .sepset instead."
+        )
+    if format != "UAI" and not factors.directed:
+        from sepset_engine.fitting.directing import as_bayesian_network
+
+        factors = as_bayesian_network(factors, control, "Save as .uai or .sepset instead.")
+    file = io.BytesIO()
+    for text in _WRITERS[format](factors):
+        control.checkpoint("writing the model", file.tell(), 0)
+        file.write(text.encode())
+        control.require_memory(3 * file.tell(), "The file", "Save as .sepset instead.")
+    return file.getvalue()
