@@ -9,7 +9,8 @@ from sepset.v1 import datasets_pb2, jobs_pb2
 
 Event = jobs_pb2.Progress | jobs_pb2.ResultPart | jobs_pb2.Job
 
-CHUNK_BYTES = 1 << 20
+# Larger chunks are slower: each then costs the allocator fresh pages.
+CHUNK_BYTES = 1 << 18
 
 
 class Transport(Protocol):

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from sepset.errors import InvalidInputError
@@ -30,7 +29,6 @@ class Service(Administration):
         self._ledger = store.ledger
         self._changes = Changes(store.redis)
         self._uploads = Uploads(store, limits)
-        self._waker = ThreadPoolExecutor(1)
 
     @rpc
     async def Upload(self, user: str, steps: AsyncIterator[Any], context: Any) -> datasets_pb2.Dataset:
@@ -62,7 +60,7 @@ class Service(Administration):
         if len(request.request_id) > _MAX_REQUEST_ID:
             raise InvalidInputError(f"A job's key has at most {_MAX_REQUEST_ID} characters.")
         job = self._ledger.submit(user, request.spec, request.request_id, self._limits).message
-        self._waker.submit(wake, self._store.celery)
+        wake(self._store.celery)
         logger.info("job submitted", extra={"job": job.id, "kind": job.kind, "user": user})
         return job
 

@@ -19,7 +19,7 @@ def celery_app(redis_url: str) -> Celery:
         # A lost wake-up is replaced by the sweeper, and a lost task is requeued when its lease ends.
         task_acks_late=False,
         task_publish_retry=False,
-        broker_transport_options={"max_retries": 0, "socket_connect_timeout": 2},
+        broker_transport_options={"max_retries": 0, "socket_connect_timeout": 2, "ack_emulation": False},
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         worker_disable_prefetch=True,
@@ -33,4 +33,4 @@ def wake(app: Celery, count: int = 1) -> None:
     """Best effort, since the sweeper sends another for any task that still waits."""
     with suppress(OperationalError, RedisError):
         for _ in range(count):
-            app.send_task(TASK)
+            app.send_task(TASK, ignore_result=True)

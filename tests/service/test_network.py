@@ -44,8 +44,8 @@ def test_the_administrators_certificate_from_a_private_authority(tmp_path, cli):
     request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     for options in (
         "-subj /CN=authority -keyout ca.key -out ca.pem",
-        "-subj /CN=lab -keyout lab.key -out lab.pem -CA ca.pem -CAkey ca.key -addext basicConstraints=CA:FALSE "
-        "-addext subjectAltName=DNS:lab.example.org,IP:127.0.0.1",
+        "-subj /CN=lab -keyout lab.key -out lab.pem -CA ca.pem -CAkey ca.key "
+        "-addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:lab.example.org,IP:127.0.0.1",
     ):
         subprocess.run(f"{request} {options}".split(), cwd=tmp_path, check=True, capture_output=True)
     identity = ("--tls-certificate", tmp_path / "lab.pem", "--tls-key")

@@ -1,0 +1,62 @@
+"""docker-compose.yml's own commands, without Docker: only host names, ports and volumes are replaced."""
+
+import os
+import re
+import shutil
+import subprocess
+from contextlib import ExitStack
+
+import pytest
+import yaml
+
+import sepset
+from tests.reference_data import ROOT
+from tests.service.inputs import chain, chain_pairs, pairs
+from tests.serving import SEPSET, Daemon, free_port, wait_until
+
+COMPOSE = ROOT / "docker-compose.yml"
+
+
+def test_compose_accepts_the_file_only_with_a_password():
+    program = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
+    if not shutil.which(program[0]) or subprocess.run([*program, "version"], capture_output=True).returncode:
+        pytest.skip("Docker Compose is not installed")
+    for password, valid in (("secret", True), ("", False)):
+        environment = os.environ | {"SEPSET_REDIS_PASSWORD": password}
+        outcome = subprocess.run([*program, "-f", COMPOSE, "config"], env=environment, capture_output=True)
+        assert (outcome.returncode == 0) == valid
+
+
+def test_the_services_commands_make_a_working_lab(tmp_path):
+    port, redis_port = free_port(), free_port()
+    text = re.sub(r"\$\{SEPSET_REDIS_PASSWORD[^}]*\}", "secret", COMPOSE.read_text())
+    ports = {"7411": str(port), "6379": str(redis_port), "@redis:": "@127.0.0.1:"}
+    services = yaml.safe_load(re.sub("|".join(ports), lambda found: ports[found[0]], text))["services"]
+    assert "ports" not in services["redis"]
+
+    with ExitStack() as running:
+        for name in ("redis", "server", "worker"):
+            service = services[name]
+            volumes = {path: tmp_path / volume for volume, path in (v.split(":") for v in service["volumes"])}
+            for folder in volumes.values():
+                folder.mkdir(exist_ok=True)
+
+            def here(word, volumes=volumes):
+                return re.sub(r"^/\w+", lambda found: str(volumes[found[0]]), word)
+
+            env = {variable: here(value) for variable, value in service["environment"].items()}
+            command = list(map(here, service["command"]))
+            program = command.pop(0) if name == "redis" else SEPSET
+            running.enter_context(Daemon(*command, env=env, program=program))
+            kind, *check = map(here, service["healthcheck"]["test"])
+            check = ["sh", "-c", *check] if kind == "CMD-SHELL" else [SEPSET, *check[1:]]
+            wait_until(
+                lambda: not subprocess.run(check, env=os.environ | env, capture_output=True).returncode
+            )
+
+        token = (tmp_path / "server" / "admin.token").read_text()
+        with sepset.connect(
+            f"127.0.0.1:{port}", token, certificate=tmp_path / "server/certificate.pem"
+        ) as lab:
+            assert pairs(lab.estimate(chain()).result()) == chain_pairs()
+        assert b"NOAUTH" in subprocess.check_output(["redis-cli", "-p", str(redis_port), "ping"])
