@@ -1,0 +1,1 @@
+"""Covariance matrices: estimating them, and finding sparse inverses."""

@@ -1,0 +1,188 @@
+"""The maximum-likelihood Gaussian on a graph, by EM where cells are missing."""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+
+from sepset_engine.arrays import Floats, Ints
+from sepset_engine.blocks import BlockMatrix
+from sepset_engine.control import Control
+from sepset_engine.covariance.expectation_kernels import fill_missing
+from sepset_engine.covariance.on_graph import covariance_on_graph
+from sepset_engine.covariance.selection import Selection, select_covariance
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.structure import Covariance
+from sepset_engine.table import Kind, Table
+
+_SINGULAR = 1e-10
+_TOLERANCE = 1e-8
+_MOST_CYCLES = 1000
+_STEPS_PER_CALL = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianFit:
+    """`selection` holds the precision, and says whether the correlations had to be shrunk.
+
+    `means` has one entry per row of Γ, so none for a constant column. `log_likelihood` is that of the
+    observed cells. `deviance` is against the saturated model, and NaN if that has no maximum.
+    """
+
+    selection: Selection
+    means: Floats
+    log_likelihood: float
+    deviance: float
+    degrees_of_freedom: int
+
+    @property
+    def gamma(self) -> BlockMatrix:
+        return self.selection.gamma
+
+
+def fit_gaussian(data: Table | Covariance, edges: Ints, control: Control) -> GaussianFit:
+    """Missing cells are taken to be missing at random."""
+    if isinstance(data, Covariance):
+        selection = select_covariance(data, edges, control)
+        varying = np.flatnonzero(selection.gamma.widths)
+        saturated = _saturated(data.matrix[np.ix_(varying, varying)], data.sample_size)
+        return _compare(selection, selection.means, selection.log_likelihood, saturated)
+
+    for column in data.columns:
+        if column.kind not in (Kind.CONTINUOUS, Kind.CONSTANT):
+            raise InvalidInputError(
+                f"A Gaussian model needs continuous columns, and {column.name!r} is {column.kind}."
+            )
+    if all(column.observed.all() for column in data.columns if not column.discrete):
+        selection = select_covariance(data, edges, control)
+        saturated = math.nan
+        if 0 < len(selection.means) < data.rows:
+            saturated = _saturated(_Sample(data, control).covariance(), data.sample_size)
+        return _compare(selection, selection.means, selection.log_likelihood, saturated)
+    return _fit_incomplete(_Sample(data, control), edges, control)
+
+
+def _compare(selection: Selection, means: Floats, log_likelihood: float, saturated: float) -> GaussianFit:
+    size = len(means)
+    free = size * (size + 1) // 2 - len(selection.values)
+    deviance = float(np.maximum(2 * (saturated - log_likelihood), 0))
+    return GaussianFit(selection, means, log_likelihood, deviance, free)
+
+
+def _saturated(covariance: Floats, sample_size: float) -> float:
+    try:
+        residuals = np.linalg.cholesky(covariance).diagonal() ** 2
+    except np.linalg.LinAlgError:
+        return math.nan
+    if (residuals < _SINGULAR * covariance.diagonal()).any():
+        return math.nan
+    return float(-sample_size / 2 * np.log(2 * np.pi * np.e * residuals).sum())
+
+
+class _Sample:
+    """The columns that vary, standardised. Moments are a matrix: the covariance, then a row of means."""
+
+    def __init__(self, table: Table, control: Control) -> None:
+        marginal = covariance_on_graph(table, np.empty((0, 2), np.int64), control)
+        self.names, self.varying = table.names, np.flatnonzero(marginal.pattern.widths)
+        size = len(self.varying)
+        control.require_memory(8 * size * (3 * table.rows + 12 * size), "The Gaussian fit")
+        self.centres, self.scales = marginal.means, np.sqrt(marginal.values)
+        cells = np.array([table.columns[j].values for j in self.varying]).reshape(size, table.rows)
+        weights = np.ones(table.rows) if table.weights is None else table.weights.astype(np.float64)
+        useful = (weights > 0) & ~(np.isnan(cells).all(axis=0) & (size > 0))
+        self._rows = np.ascontiguousarray((cells.T[useful] - self.centres) / self.scales)
+        self._weights = weights[useful]
+        self.size = float(self._weights.sum())
+        self._control = control
+
+    def covariance(self) -> Floats:
+        """Of complete rows, in the data's units."""
+        rows = self._rows * self.scales * np.sqrt(self._weights / self.size)[:, None]
+        return rows.T @ rows
+
+    def expect(self, means: Floats, precision: Floats) -> tuple[Floats, float]:
+        """The expected moments of the completed rows, and the log-likelihood of the observed cells."""
+        rows, weights, size = self._rows - means, self._weights, len(means)
+        absent = np.isnan(rows)
+        most = int(absent.sum(axis=1).max()) + 1
+        scratch = np.empty(most, np.int64), np.empty((most, most)), np.empty((most, most))
+        spread, log_det = np.zeros((size, size)), self.size * np.linalg.slogdet(precision)[1]
+        step = 1 + int(_STEPS_PER_CALL / (most**3 + most * size))
+        for first in range(0, len(rows), step):
+            self._control.checkpoint("expectation maximisation", 0, 0)
+            part = slice(first, first + step)
+            log_det -= fill_missing(rows[part], weights[part], precision, spread, *scratch)
+        shift = weights @ rows / self.size
+        rows *= np.sqrt(weights)[:, None]
+        products = rows.T @ rows
+        constant = (weights @ ~absent) @ np.log(2 * np.pi * self.scales**2)
+        covariance = (products + spread) / self.size - np.outer(shift, shift)
+        log_likelihood = (log_det - np.vdot(products, precision) - constant) / 2
+        return np.vstack([covariance, means + shift]), float(log_likelihood)
+
+    def in_units(self, covariance: Floats) -> Covariance:
+        matrix = np.zeros((len(self.names),) * 2)
+        matrix[np.ix_(self.varying, self.varying)] = covariance * np.outer(self.scales, self.scales)
+        return Covariance(self.names, matrix, self.size)
+
+
+def _fit_incomplete(sample: _Sample, edges: Ints, control: Control) -> GaussianFit:
+    size = len(sample.varying)
+    least_shrinkage = 0.0
+
+    def select(moments: Floats) -> Selection:
+        return select_covariance(sample.in_units(moments[:-1]), edges, control, least_shrinkage)
+
+    def on_graph(moments: Floats) -> Floats:
+        nonlocal least_shrinkage
+        selection = select(moments)
+        # Shrinkage hides the singularity that called for it, so EM would cycle if it could lapse.
+        least_shrinkage = selection.shrinkage
+        precision = selection.covariance.pattern.to_sparse(selection.values).toarray()
+        return np.ascontiguousarray(precision * np.outer(sample.scales, sample.scales))
+
+    moments, log_likelihood = _maximise(sample, on_graph, np.eye(size + 1, size))
+    if math.isnan(log_likelihood):
+        raise InvalidInputError(
+            "The Gaussian fit did not converge: too few rows observe neighbouring columns together. "
+            "Use a sparser graph, or leave out the columns with the most missing cells."
+        )
+    saturated = math.nan
+    if size < sample.size:
+        with suppress(np.linalg.LinAlgError):
+            _, saturated = _maximise(sample, _saturated_precision, moments)
+    return _compare(select(moments), sample.centres + sample.scales * moments[-1], log_likelihood, saturated)
+
+
+def _saturated_precision(moments: Floats) -> Floats:
+    precision = np.linalg.inv(moments[:-1])
+    if np.abs(precision).max(initial=0) > 1 / _TOLERANCE:
+        raise np.linalg.LinAlgError("the likelihood is unbounded")
+    return precision
+
+
+def _maximise(
+    sample: _Sample, precision: Callable[[Floats], Floats], moments: Floats
+) -> tuple[Floats, float]:
+    """EM with squared extrapolation (Varadhan and Roland, 2008). The log-likelihood is NaN if it fails."""
+
+    def step(moments: Floats) -> tuple[Floats, float]:
+        return sample.expect(moments[-1], precision(moments))
+
+    for _ in range(_MOST_CYCLES):
+        once, log_likelihood = step(moments)
+        move = once - moments
+        if not np.abs(move).max(initial=0) > _TOLERANCE:
+            return moments, log_likelihood
+        twice, improved = step(once)
+        bend = twice - once - move
+        length = np.clip(np.linalg.norm(move) / (np.linalg.norm(bend) + 1e-300), 1, 1000)
+        leap = moments + 2 * length * move + length**2 * bend
+        moments = twice
+        if not math.isnan(_saturated(leap[:-1], 1)):
+            landed, reached = step(leap)
+            moments = landed if reached >= improved else twice
+    return moments, math.nan
