@@ -31,3 +31,6 @@ from .results.triangulation import Clique as Clique
 from .results.triangulation import FillEdge as FillEdge
 from .results.triangulation import Triangulation as Triangulation
 from .results.separation import Separation as Separation
+from .results.inference import Inference as Inference
+from .results.rows import Rows as Rows
+from .results.samples import Samples as Samples

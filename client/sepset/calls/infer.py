@@ -1,2 +1,47 @@
-def infer() -> None:
-    raise NotImplementedError
+from typing import Any, Unpack
+
+from sepset.calls.evidence import evidence_message
+from sepset.calls.tables import TableOptions, checking_options, enum_value, names_of, table_ref
+from sepset.errors import InvalidInputError
+from sepset.job import Job
+from sepset.results.inference import Inference
+from sepset.session import Session
+from sepset.v1.datasets_pb2 import DatasetRef
+from sepset.v1.infer_pb2 import InferSpec
+from sepset.v1.jobs_pb2 import JobSpec
+
+RESULT = Inference
+TASKS = ("marginals", "joint", "probability", "map")
+
+
+def infer(
+    self: Session,
+    model: Any,
+    evidence: Any = None,
+    task: str = "marginals",
+    *,
+    variables: Any = None,
+    cases: Any = None,
+    approximate: bool = False,
+    key: str | None = None,
+    **options: Unpack[TableOptions],
+) -> Job[Inference]:
+    """Query a model, exactly unless `approximate` asks for loopy belief propagation.
+
+    `evidence` is a file or a dict, whose values are states, numbers, sets of states, or weights for all of
+    a variable's states. `task` is marginals, joint, probability or map, about all or some `variables`.
+    With `cases`, a table whose empty cells are unobserved, there is an answer for each row.
+    """
+    with checking_options():
+        spec = InferSpec(
+            task=enum_value(InferSpec.Task, task, TASKS),
+            variables=None if variables is None else names_of(variables),
+            approximate=approximate,
+            evidence=evidence_message(self, evidence),
+            model=DatasetRef(dataset_id=self.dataset_id(model)),
+        )
+    if cases is not None:
+        spec.cases.CopyFrom(table_ref(self, cases, options))
+    elif given := [name for name, value in options.items() if value or value is False]:
+        raise InvalidInputError(f"There is no option {given[0]!r} without a table of `cases`.")
+    return self.submit(JobSpec(infer=spec), key)

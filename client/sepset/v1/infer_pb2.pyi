@@ -3,28 +3,363 @@
 isort:skip_file
 """
 
+import builtins
+import collections.abc
 import google.protobuf.descriptor
+import google.protobuf.internal.containers
+import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
+import sepset.v1.datasets_pb2
+import sepset.v1.tables_pb2
+import sys
 import typing
+
+if sys.version_info >= (3, 10):
+    import typing as typing_extensions
+else:
+    import typing_extensions
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
-class InferSpec(google.protobuf.message.Message):
+class Finding(google.protobuf.message.Message):
+    """What is known of one variable."""
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class Likelihood(google.protobuf.message.Message):
+        """Soft evidence: how likely what was seen is in each state. Only the ratios matter."""
+
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        STATES_FIELD_NUMBER: builtins.int
+        WEIGHTS_FIELD_NUMBER: builtins.int
+        @property
+        def states(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+            """If empty, all the variable's states, in order."""
+
+        @property
+        def weights(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+            """One for each state of the variable. If empty, the variable is in one of `states`."""
+
+        def __init__(
+            self,
+            *,
+            states: collections.abc.Iterable[builtins.str] | None = ...,
+            weights: collections.abc.Iterable[builtins.float] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["states", b"states", "weights", b"weights"]) -> None: ...
+
+    VARIABLE_FIELD_NUMBER: builtins.int
+    STATE_FIELD_NUMBER: builtins.int
+    NUMBER_FIELD_NUMBER: builtins.int
+    LIKELIHOOD_FIELD_NUMBER: builtins.int
+    variable: builtins.str
+    state: builtins.str
+    """A state's name. Failing that, the one state that reads alike: "1.0" finds "1", and "true" finds "yes".
+    For a continuous or binned variable, a number.
+    """
+    number: builtins.float
+    @property
+    def likelihood(self) -> global___Finding.Likelihood: ...
+    def __init__(
+        self,
+        *,
+        variable: builtins.str = ...,
+        state: builtins.str = ...,
+        number: builtins.float = ...,
+        likelihood: global___Finding.Likelihood | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["likelihood", b"likelihood", "number", b"number", "state", b"state", "value", b"value"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["likelihood", b"likelihood", "number", b"number", "state", b"state", "value", b"value", "variable", b"variable"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["value", b"value"]) -> typing.Literal["state", "number", "likelihood"] | None: ...
+
+global___Finding = Finding
+
+@typing.final
+class Evidence(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FINDINGS_FIELD_NUMBER: builtins.int
+    DATASET_ID_FIELD_NUMBER: builtins.int
+    dataset_id: builtins.str
+    """More findings, from an uploaded UAI evidence file, JSON object or table."""
+    @property
+    def findings(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Finding]: ...
+    def __init__(
+        self,
+        *,
+        findings: collections.abc.Iterable[global___Finding] | None = ...,
+        dataset_id: builtins.str = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["dataset_id", b"dataset_id", "findings", b"findings"]) -> None: ...
+
+global___Evidence = Evidence
+
+@typing.final
+class InferSpec(google.protobuf.message.Message):
+    """Query a model."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    class _Task:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _TaskEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[InferSpec._Task.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        TASK_UNSPECIFIED: InferSpec._Task.ValueType  # 0
+        """The same as TASK_MARGINALS."""
+        TASK_MARGINALS: InferSpec._Task.ValueType  # 1
+        """The distribution of each of `variables`."""
+        TASK_JOINT: InferSpec._Task.ValueType  # 2
+        """The distribution of `variables` together."""
+        TASK_PROBABILITY: InferSpec._Task.ValueType  # 3
+        """Only log Z and the probability of the evidence."""
+        TASK_MAP: InferSpec._Task.ValueType  # 4
+        """The most probable assignment. With `variables`, of those alone, the others being summed out."""
+
+    class Task(_Task, metaclass=_TaskEnumTypeWrapper): ...
+    TASK_UNSPECIFIED: InferSpec.Task.ValueType  # 0
+    """The same as TASK_MARGINALS."""
+    TASK_MARGINALS: InferSpec.Task.ValueType  # 1
+    """The distribution of each of `variables`."""
+    TASK_JOINT: InferSpec.Task.ValueType  # 2
+    """The distribution of `variables` together."""
+    TASK_PROBABILITY: InferSpec.Task.ValueType  # 3
+    """Only log Z and the probability of the evidence."""
+    TASK_MAP: InferSpec.Task.ValueType  # 4
+    """The most probable assignment. With `variables`, of those alone, the others being summed out."""
+
+    MODEL_FIELD_NUMBER: builtins.int
+    TASK_FIELD_NUMBER: builtins.int
+    EVIDENCE_FIELD_NUMBER: builtins.int
+    VARIABLES_FIELD_NUMBER: builtins.int
+    CASES_FIELD_NUMBER: builtins.int
+    APPROXIMATE_FIELD_NUMBER: builtins.int
+    task: global___InferSpec.Task.ValueType
+    approximate: builtins.bool
+    """Use loopy belief propagation, which takes a discrete model of any width."""
+    @property
+    def model(self) -> sepset.v1.datasets_pb2.DatasetRef:
+        """One that was fitted, or an uploaded BIF, XMLBIF, Hugin NET, UAI or .sepset file."""
+
+    @property
+    def evidence(self) -> global___Evidence: ...
+    @property
+    def variables(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """If empty, all."""
+
+    @property
+    def cases(self) -> sepset.v1.tables_pb2.TableRef:
+        """Answer for each row, whose empty cells are unobserved. `evidence` then applies to every row."""
 
     def __init__(
         self,
+        *,
+        model: sepset.v1.datasets_pb2.DatasetRef | None = ...,
+        task: global___InferSpec.Task.ValueType = ...,
+        evidence: global___Evidence | None = ...,
+        variables: collections.abc.Iterable[builtins.str] | None = ...,
+        cases: sepset.v1.tables_pb2.TableRef | None = ...,
+        approximate: builtins.bool = ...,
     ) -> None: ...
+    def HasField(self, field_name: typing.Literal["cases", b"cases", "evidence", b"evidence", "model", b"model"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["approximate", b"approximate", "cases", b"cases", "evidence", b"evidence", "model", b"model", "task", b"task", "variables", b"variables"]) -> None: ...
 
 global___InferSpec = InferSpec
 
 @typing.final
 class InferPart(google.protobuf.message.Message):
+    """`summary` comes last. With cases, the other parts are all `table`."""
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class Summary(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        TASK_FIELD_NUMBER: builtins.int
+        LOG_Z_FIELD_NUMBER: builtins.int
+        LOG_PROBABILITY_FIELD_NUMBER: builtins.int
+        LOG_VALUE_FIELD_NUMBER: builtins.int
+        CONVERGED_FIELD_NUMBER: builtins.int
+        WHOLE_FIELD_NUMBER: builtins.int
+        IMPOSSIBLE_FIELD_NUMBER: builtins.int
+        NOTES_FIELD_NUMBER: builtins.int
+        task: global___InferSpec.Task.ValueType
+        log_z: builtins.float
+        """The natural log of the sum of the model's product over all that agrees with the evidence. For a
+        Gaussian model, the log density of the evidence.
+        """
+        log_probability: builtins.float
+        """`log_z` less its value without evidence. Unset where that second sum is costly, unless it is the task."""
+        log_value: builtins.float
+        """The natural log of the model's product, or density, at the assignment."""
+        converged: builtins.bool
+        """Set only if the answers are approximate. With cases, whether every one converged."""
+        whole: builtins.bool
+        """Whether the answer covers every variable, in the model's order."""
+        impossible: builtins.int
+        """How many of the cases have probability zero."""
+        @property
+        def notes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+        def __init__(
+            self,
+            *,
+            task: global___InferSpec.Task.ValueType = ...,
+            log_z: builtins.float | None = ...,
+            log_probability: builtins.float | None = ...,
+            log_value: builtins.float | None = ...,
+            converged: builtins.bool | None = ...,
+            whole: builtins.bool = ...,
+            impossible: builtins.int = ...,
+            notes: collections.abc.Iterable[builtins.str] | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["_converged", b"_converged", "_log_probability", b"_log_probability", "_log_value", b"_log_value", "_log_z", b"_log_z", "converged", b"converged", "log_probability", b"log_probability", "log_value", b"log_value", "log_z", b"log_z"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["_converged", b"_converged", "_log_probability", b"_log_probability", "_log_value", b"_log_value", "_log_z", b"_log_z", "converged", b"converged", "impossible", b"impossible", "log_probability", b"log_probability", "log_value", b"log_value", "log_z", b"log_z", "notes", b"notes", "task", b"task", "whole", b"whole"]) -> None: ...
+        @typing.overload
+        def WhichOneof(self, oneof_group: typing.Literal["_converged", b"_converged"]) -> typing.Literal["converged"] | None: ...
+        @typing.overload
+        def WhichOneof(self, oneof_group: typing.Literal["_log_probability", b"_log_probability"]) -> typing.Literal["log_probability"] | None: ...
+        @typing.overload
+        def WhichOneof(self, oneof_group: typing.Literal["_log_value", b"_log_value"]) -> typing.Literal["log_value"] | None: ...
+        @typing.overload
+        def WhichOneof(self, oneof_group: typing.Literal["_log_z", b"_log_z"]) -> typing.Literal["log_z"] | None: ...
+
+    @typing.final
+    class Marginals(google.protobuf.message.Message):
+        """Each variable has the next `state_counts` of the `states` and `probabilities`."""
+
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        VARIABLES_FIELD_NUMBER: builtins.int
+        STATE_COUNTS_FIELD_NUMBER: builtins.int
+        STATES_FIELD_NUMBER: builtins.int
+        PROBABILITIES_FIELD_NUMBER: builtins.int
+        @property
+        def variables(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+        @property
+        def state_counts(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
+        @property
+        def states(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+        @property
+        def probabilities(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+        def __init__(
+            self,
+            *,
+            variables: collections.abc.Iterable[builtins.str] | None = ...,
+            state_counts: collections.abc.Iterable[builtins.int] | None = ...,
+            states: collections.abc.Iterable[builtins.str] | None = ...,
+            probabilities: collections.abc.Iterable[builtins.float] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["probabilities", b"probabilities", "state_counts", b"state_counts", "states", b"states", "variables", b"variables"]) -> None: ...
+
+    @typing.final
+    class Assignment(google.protobuf.message.Message):
+        """`states` and their `indices` for a discrete model; `numbers` for a Gaussian one."""
+
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        VARIABLES_FIELD_NUMBER: builtins.int
+        STATES_FIELD_NUMBER: builtins.int
+        INDICES_FIELD_NUMBER: builtins.int
+        NUMBERS_FIELD_NUMBER: builtins.int
+        @property
+        def variables(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+        @property
+        def states(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+        @property
+        def indices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]: ...
+        @property
+        def numbers(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+        def __init__(
+            self,
+            *,
+            variables: collections.abc.Iterable[builtins.str] | None = ...,
+            states: collections.abc.Iterable[builtins.str] | None = ...,
+            indices: collections.abc.Iterable[builtins.int] | None = ...,
+            numbers: collections.abc.Iterable[builtins.float] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["indices", b"indices", "numbers", b"numbers", "states", b"states", "variables", b"variables"]) -> None: ...
+
+    @typing.final
+    class Moments(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        VARIABLES_FIELD_NUMBER: builtins.int
+        MEANS_FIELD_NUMBER: builtins.int
+        VARIANCES_FIELD_NUMBER: builtins.int
+        @property
+        def variables(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+        @property
+        def means(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+        @property
+        def variances(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+        def __init__(
+            self,
+            *,
+            variables: collections.abc.Iterable[builtins.str] | None = ...,
+            means: collections.abc.Iterable[builtins.float] | None = ...,
+            variances: collections.abc.Iterable[builtins.float] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["means", b"means", "variables", b"variables", "variances", b"variances"]) -> None: ...
+
+    @typing.final
+    class Values(google.protobuf.message.Message):
+        """The next values of an array, whose last index varies fastest."""
+
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        VALUES_FIELD_NUMBER: builtins.int
+        @property
+        def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+        def __init__(
+            self,
+            *,
+            values: collections.abc.Iterable[builtins.float] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["values", b"values"]) -> None: ...
+
+    SUMMARY_FIELD_NUMBER: builtins.int
+    MARGINALS_FIELD_NUMBER: builtins.int
+    JOINT_FIELD_NUMBER: builtins.int
+    ASSIGNMENT_FIELD_NUMBER: builtins.int
+    MOMENTS_FIELD_NUMBER: builtins.int
+    COVARIANCE_FIELD_NUMBER: builtins.int
+    TABLE_FIELD_NUMBER: builtins.int
+    @property
+    def summary(self) -> global___InferPart.Summary: ...
+    @property
+    def marginals(self) -> global___InferPart.Marginals: ...
+    @property
+    def joint(self) -> global___InferPart.Values:
+        """Has an axis for each of the marginals before it."""
+
+    @property
+    def assignment(self) -> global___InferPart.Assignment: ...
+    @property
+    def moments(self) -> global___InferPart.Moments: ...
+    @property
+    def covariance(self) -> global___InferPart.Values:
+        """Has a row and a column for each of the moments before it."""
+
+    @property
+    def table(self) -> sepset.v1.tables_pb2.ArrowChunk: ...
     def __init__(
         self,
+        *,
+        summary: global___InferPart.Summary | None = ...,
+        marginals: global___InferPart.Marginals | None = ...,
+        joint: global___InferPart.Values | None = ...,
+        assignment: global___InferPart.Assignment | None = ...,
+        moments: global___InferPart.Moments | None = ...,
+        covariance: global___InferPart.Values | None = ...,
+        table: sepset.v1.tables_pb2.ArrowChunk | None = ...,
     ) -> None: ...
+    def HasField(self, field_name: typing.Literal["assignment", b"assignment", "covariance", b"covariance", "joint", b"joint", "marginals", b"marginals", "moments", b"moments", "part", b"part", "summary", b"summary", "table", b"table"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["assignment", b"assignment", "covariance", b"covariance", "joint", b"joint", "marginals", b"marginals", "moments", b"moments", "part", b"part", "summary", b"summary", "table", b"table"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["part", b"part"]) -> typing.Literal["summary", "marginals", "joint", "assignment", "moments", "covariance", "table"] | None: ...
 
 global___InferPart = InferPart

@@ -22,17 +22,20 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from sepset.v1 import datasets_pb2 as sepset_dot_v1_dot_datasets__pb2
+from sepset.v1 import infer_pb2 as sepset_dot_v1_dot_infer__pb2
+from sepset.v1 import tables_pb2 as sepset_dot_v1_dot_tables__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sepset/v1/sample.proto\x12\tsepset.v1\"\x0c\n\nSampleSpec\"\x0c\n\nSamplePartb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16sepset/v1/sample.proto\x12\tsepset.v1\x1a\x18sepset/v1/datasets.proto\x1a\x15sepset/v1/infer.proto\x1a\x16sepset/v1/tables.proto\"r\n\nSampleSpec\x12$\n\x05model\x18\x01 \x01(\x0b\x32\x15.sepset.v1.DatasetRef\x12\t\n\x01n\x18\x02 \x01(\x04\x12\x0c\n\x04seed\x18\x03 \x01(\x04\x12%\n\x08\x65vidence\x18\x04 \x01(\x0b\x32\x13.sepset.v1.Evidence\"2\n\nSamplePart\x12$\n\x05table\x18\x01 \x01(\x0b\x32\x15.sepset.v1.ArrowChunkb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sepset.v1.sample_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_SAMPLESPEC']._serialized_start=37
-  _globals['_SAMPLESPEC']._serialized_end=49
-  _globals['_SAMPLEPART']._serialized_start=51
-  _globals['_SAMPLEPART']._serialized_end=63
+  _globals['_SAMPLESPEC']._serialized_start=110
+  _globals['_SAMPLESPEC']._serialized_end=224
+  _globals['_SAMPLEPART']._serialized_start=226
+  _globals['_SAMPLEPART']._serialized_end=276
 # @@protoc_insertion_point(module_scope)

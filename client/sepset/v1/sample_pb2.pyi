@@ -3,28 +3,62 @@
 isort:skip_file
 """
 
+import builtins
 import google.protobuf.descriptor
 import google.protobuf.message
+import sepset.v1.datasets_pb2
+import sepset.v1.infer_pb2
+import sepset.v1.tables_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
 class SampleSpec(google.protobuf.message.Message):
+    """Draw exact, independent samples from a model."""
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    MODEL_FIELD_NUMBER: builtins.int
+    N_FIELD_NUMBER: builtins.int
+    SEED_FIELD_NUMBER: builtins.int
+    EVIDENCE_FIELD_NUMBER: builtins.int
+    n: builtins.int
+    """How many: at least 1."""
+    seed: builtins.int
+    """The same seed gives the same rows, and a larger `n` only adds to them."""
+    @property
+    def model(self) -> sepset.v1.datasets_pb2.DatasetRef: ...
+    @property
+    def evidence(self) -> sepset.v1.infer_pb2.Evidence: ...
     def __init__(
         self,
+        *,
+        model: sepset.v1.datasets_pb2.DatasetRef | None = ...,
+        n: builtins.int = ...,
+        seed: builtins.int = ...,
+        evidence: sepset.v1.infer_pb2.Evidence | None = ...,
     ) -> None: ...
+    def HasField(self, field_name: typing.Literal["evidence", b"evidence", "model", b"model"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["evidence", b"evidence", "model", b"model", "n", b"n", "seed", b"seed"]) -> None: ...
 
 global___SampleSpec = SampleSpec
 
 @typing.final
 class SamplePart(google.protobuf.message.Message):
+    """The table has a column for each variable: a dictionary of its states in order, or else numbers."""
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    TABLE_FIELD_NUMBER: builtins.int
+    @property
+    def table(self) -> sepset.v1.tables_pb2.ArrowChunk: ...
     def __init__(
         self,
+        *,
+        table: sepset.v1.tables_pb2.ArrowChunk | None = ...,
     ) -> None: ...
+    def HasField(self, field_name: typing.Literal["table", b"table"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["table", b"table"]) -> None: ...
 
 global___SamplePart = SamplePart

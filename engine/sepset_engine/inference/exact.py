@@ -13,7 +13,7 @@ from sepset_engine.errors import TooLargeError
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.inference.batches import Batching, map_batches
 from sepset_engine.inference.layout import Links
-from sepset_engine.inference.plan import Plan, bytes_needed, compile_plan, table_sizes
+from sepset_engine.inference.plan import Plan, bytes_needed, check_state_counts, compile_plan, table_sizes
 from sepset_engine.inference.potentials import Potentials
 from sepset_engine.inference.reduction import (
     Likelihoods,
@@ -42,6 +42,7 @@ _ADVICE = "Observe more variables, or ask for `approximate` answers, by loopy be
 
 class Exact(Solver):
     def __init__(self, model: FactorModel, control: Control) -> None:
+        check_state_counts(model)
         self.model = model
         self._likelihoods: Likelihoods = {}
         self._prior_log_z = 0.0 if model.directed else None

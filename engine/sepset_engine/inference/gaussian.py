@@ -4,6 +4,7 @@ Given the observed variables O, the free ones F have precision Q_FF and mean μ_
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.sparse import csc_array
@@ -28,7 +29,7 @@ class Gaussian:
         values = np.concatenate([model.diagonal, model.off_diagonal, model.off_diagonal])
         self.precision = csc_array((values, places), shape=(count, count))
         self._columns = np.repeat(nodes, np.diff(self.precision.indptr))
-        self.log_constant = Conditional(self, np.ones(count, np.bool_)).log_peak
+        self.log_constant = Conditional(self, np.ones(count, np.bool_)).log_peak(None, Control())
 
     @property
     def nbytes(self) -> int:
@@ -43,7 +44,7 @@ class Gaussian:
 
 
 class Conditional:
-    """The model given any values of the variables that are not `free`. `log_peak` is its highest log density."""
+    """The model, given values of the variables that are not `free`."""
 
     def __init__(self, gaussian: Gaussian, free: Bools) -> None:
         self._gaussian, self._free, self._size = gaussian, free, int(free.sum())
@@ -60,20 +61,27 @@ class Conditional:
             self._pivots = np.zeros(1)
         if (self._pivots <= 0).any() or (self._factor.perm_r != self._factor.perm_c).any():
             raise InvalidInputError("The model's precision matrix is not positive definite.")
-        self.log_peak = float(np.log(self._pivots).sum() - self._size * math.log(2 * math.pi)) / 2
+        self._log_peak = float(np.log(self._pivots).sum() - self._size * math.log(2 * math.pi)) / 2
 
     def complete(self, cases: Floats) -> tuple[Floats, Floats]:
-        """The cases with their conditional means filled in, and the model's log density at those points.
-
-        Less `log_peak`, that is the log density of the observed values.
-        """
+        """The cases with their conditional means filled in, and the log density of their observed values."""
         gaussian, free = self._gaussian, self._free
         shifts = np.where(free, 0, cases - gaussian.model.means).T
         shifts[free] = -self._factor.solve((gaussian.precision @ shifts)[free])
         distances = np.einsum("ij,ij->j", shifts, gaussian.precision @ shifts)
-        return np.where(free, shifts.T + gaussian.model.means, cases), gaussian.log_constant - distances / 2
+        log_densities = gaussian.log_constant - distances / 2 - self._log_peak
+        return np.where(free, shifts.T + gaussian.model.means, cases), log_densities
 
-    def covariance(self, variables: Ints) -> Floats:
+    def log_peak(self, variables: Ints | None, control: Control) -> float:
+        """The log density at the mean, of those of the variables that are free. None means all."""
+        if variables is None:
+            return self._log_peak
+        covariance = self.covariance(variables[self._free[variables]], control)
+        return -float(np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2
+
+    def covariance(self, variables: Ints, control: Control) -> Floats:
+        size = 32 * len(variables) * len(self._free)
+        control.require_memory(size, f"The covariance of {len(variables):,} variables", "Choose fewer.")
         covariance = self._covariance_columns(variables)[variables]
         return (covariance + covariance.T) / 2
 
@@ -100,3 +108,11 @@ class Conditional:
         at = np.ix_(self._free, unobserved)
         columns[at] = self._factor.solve(columns[at])
         return columns
+
+
+def patterns(cases: Floats) -> Iterator[tuple[Bools, Ints]]:
+    """Each set of unobserved variables, and the rows that have it."""
+    free, groups = np.isnan(cases), dict[bytes, list[int]]()
+    for row, bits in enumerate(np.packbits(free, axis=1)):
+        groups.setdefault(bits.tobytes(), []).append(row)
+    return ((free[rows[0]], np.array(rows)) for rows in groups.values())

@@ -82,7 +82,7 @@ class Loopy(Solver):
             log_value = settle(self._graph, state, self._outwards)
             if log_value == -np.inf:
                 raise InvalidInputError(
-                    "Loopy belief propagation found no assignment that the zeros in the model's tables allow, "
+                    "Loopy belief propagation found no assignment that the zeros in the tables allow, "
                     "though there may be one. Observe more variables, or ask for an exact answer."
                 )
             mode = np.zeros_like(case)

@@ -14,7 +14,7 @@ from sepset_engine.inference.plan import ENTRY_BYTES, MESSAGE_BYTES, Plan
 # Past this many entries, products are found again on the way down instead of being kept.
 KEPT_ENTRIES = 1 << 23
 _ENTRIES_PER_CALL = 1 << 26
-_CELLS_PER_CALL = 1 << 19
+_CELLS_PER_CALL = 1 << 18
 
 
 class Potentials:

@@ -20,7 +20,7 @@ _EXPANDED_CELLS = 1 << 21
 
 @dataclass(frozen=True, eq=False)
 class Answers:
-    """A row for each of some consecutive cases. `log_z` is -inf for an impossible case, whose values are void.
+    """A row for each of some consecutive cases. `log_z` is -inf for an impossible case.
 
     For modes, it is the log of the largest product. `converged` is None if the answers are exact.
     """
@@ -84,6 +84,17 @@ class Solver(ABC):
                 parts += self.marginals(tried, variables[-1:], control)
             known = batch[:, None, heads]
             yield _mixed(Answers.joined(parts), ((known == MISSING) | (known == settings)).all(axis=2))
+
+    def marginal_modes(self, cases: Codes, variables: Ints, control: Control) -> Iterator[Answers]:
+        """The most probable joint state of some variables, and the log of its sum over all the others."""
+        done = 0
+        for joint in self.joint(cases, variables, control):
+            best = np.unravel_index(joint.values.argmax(axis=1), self.model.state_counts[variables].tolist())
+            possible, given = joint.log_z > -np.inf, cases[done : done + len(joint.log_z), variables]
+            log_values = joint.log_z + np.log(np.where(possible, joint.values.max(axis=1), 1))
+            states = np.where(possible[:, None], np.column_stack(best), given).astype(np.int16)
+            yield Answers(log_values, states, joint.converged)
+            done += len(states)
 
     def no_evidence(self) -> Codes:
         return np.full((1, len(self.model.variables)), MISSING, np.int16)

@@ -1,0 +1,23 @@
+from collections.abc import Iterator
+
+from sepset.v1.infer_pb2 import InferPart, InferSpec
+from sepset_worker.context import Context
+from sepset_worker.queries.kinds import kind_of
+from sepset_worker.queries.question import MARGINALS, question_of
+
+
+def run(spec: InferSpec, context: Context) -> Iterator[InferPart]:
+    task = spec.task or MARGINALS
+    question = question_of(spec.model, spec.evidence, context, task, spec.variables, spec.approximate)
+    kind = kind_of(type(question.model.distribution))
+    summary = InferPart.Summary(task=task, whole=question.chosen is None)
+    if spec.HasField("cases"):
+        from sepset_worker.queries.cases import load_cases
+        from sepset_worker.queries.columns import table_chunks
+
+        cases, notes = load_cases(spec.cases, question)
+        summary.notes.extend(notes)
+        yield from (InferPart(table=chunk) for chunk in table_chunks(kind.tabulate(question, cases, summary)))
+    else:
+        yield from kind.answer(question, summary)
+    yield InferPart(summary=summary)

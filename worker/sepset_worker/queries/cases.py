@@ -1,0 +1,117 @@
+"""A table of cases, in the model's own terms."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sepset.v1.tables_pb2 import TableRef
+from sepset_engine.arrays import Bools
+from sepset_engine.control import Control
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.inference.batches import by_cells
+from sepset_engine.table import MISSING
+from sepset_worker.messages.tables import read_options, table_source
+from sepset_worker.queries.question import Question
+from sepset_worker.queries.uai_evidence import read_uai_cases
+from sepset_worker.queries.variables import Variables
+from sepset_worker.source import Source
+from sepset_worker.tables.cases import read_cases
+from sepset_worker.tables.options import ReadOptions
+from sepset_worker.tables.spelling import listed
+
+
+@dataclass(frozen=True)
+class Cases:
+    """`columns` has, by variable, states' indices with MISSING, or numbers with NaN."""
+
+    rows: int
+    columns: dict[int, NDArray[Any]]
+    ignored: tuple[str, ...] = ()
+
+    def blocks(
+        self, case: NDArray[Any], width: int, control: Control
+    ) -> Iterator[tuple[NDArray[Any], Control]]:
+        """The rows, written over copies of a case, in blocks that suit answers of that many columns.
+
+        Each comes with a control that counts its progress as part of the whole.
+        """
+        control.require_memory(
+            8 * self.rows * width, "The table of answers", "Choose `variables`, or fewer cases."
+        )
+        size = by_cells(max(width, len(case))).rows
+        for start in range(0, self.rows, size):
+
+            def checkpoint(stage: str, done: int, total: int, start: int = start) -> None:
+                control.checkpoint("cases", start + (done if stage == "cases" else 0), self.rows)
+
+            checkpoint("cases", 0, 0)
+            block = np.repeat(case[:, None], min(size, self.rows - start), axis=1)
+            for variable, values in self.columns.items():
+                block[variable] = values[start : start + size]
+            yield np.ascontiguousarray(block.T), replace(control, checkpoint=checkpoint)
+
+
+def is_observed(values: NDArray[Any]) -> Bools:
+    return np.asarray(~np.isnan(values) if values.dtype.kind == "f" else values != MISSING)
+
+
+def load_cases(ref: TableRef, question: Question) -> tuple[Cases, list[str]]:
+    """The cases, and notes on how they were taken."""
+    source, variables, control = (
+        table_source(ref, question.context),
+        question.variables,
+        question.context.control,
+    )
+    if source.suffix == ".evid":
+        cases = _from_uai(source, variables, control)
+    else:
+        cases = read_table_of_cases(source, read_options(ref), variables, control)
+    for variable in cases.columns.keys() & {*question.evidence.observed, *question.evidence.likelihoods}:
+        if is_observed(cases.columns.pop(variable)).any():
+            raise InvalidInputError(
+                f"{variables.names[variable]!r} is in both the evidence and the cases. Leave it out of one."
+            )
+    notes = [f"Not variables of the model, so not used: {listed(cases.ignored)}."] if cases.ignored else []
+    chosen = [] if question.chosen is None else question.chosen.tolist()
+    if given := [
+        variables.names[v] for v in chosen if v in cases.columns and is_observed(cases.columns[v]).all()
+    ]:
+        notes.append(f"Every case observes {listed(given)}. To have a column predicted, `exclude` it.")
+    return cases, notes
+
+
+def read_table_of_cases(
+    source: Source, options: ReadOptions, variables: Variables, control: Control
+) -> Cases:
+    try:
+        read = read_cases(source, variables.by_name | dict.fromkeys(variables.bins), options, control)
+    except InvalidInputError as error:
+        if not variables.bins:
+            raise
+        try:  # samples of a model with bins hold the bins' names, where data hold numbers
+            read = read_cases(source, variables.by_name, options, control)
+        except InvalidInputError:
+            raise error from None
+    columns = {}
+    for column in read.columns:
+        values = column.values
+        if column.name in variables.bins and not column.discrete:
+            values = np.where(column.observed, variables.bin_of(column.name, values), MISSING).astype(
+                np.int16
+            )
+        columns[variables.positions.index(column.name)] = values
+    return Cases(read.rows, columns, read.ignored)
+
+
+def _from_uai(source: Source, variables: Variables, control: Control) -> Cases:
+    cases = read_uai_cases(source, variables)
+    observed = set().union(*cases)
+    control.require_memory(2 * len(cases) * len(observed), f"Reading {source.name}")
+    columns = {variable: np.full(len(cases), MISSING, np.int16) for variable in observed}
+    for row, case in enumerate(cases):
+        for variable, state in case.items():
+            columns[variable][row] = state
+    return Cases(len(cases), columns)

@@ -1,0 +1,60 @@
+"""Builds Arrow columns from buffers, since pyarrow's own conversions import pandas where it is installed."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from sepset.v1.tables_pb2 import ArrowChunk
+from sepset_engine.arrays import Bools, Codes
+from sepset_engine.table import MISSING
+from sepset_worker.messages.arrow import arrow_chunks
+from sepset_worker.tables.arrow_buffers import to_strings
+
+
+def number_columns(values: NDArray[Any], valid: Bools | None = None) -> list[pa.Array]:
+    """A column for each row of `values`, with nulls where they are not `valid`."""
+    validity, kind = None if valid is None or valid.all() else _bits(valid), pa.float64()
+    rows = np.ascontiguousarray(values, np.float64)
+    return [pa.Array.from_buffers(kind, len(row), [validity, pa.py_buffer(row)]) for row in rows]
+
+
+def flag_column(flags: Bools) -> pa.Array:
+    return pa.Array.from_buffers(pa.bool_(), len(flags), [None, _bits(flags)])
+
+
+def state_dictionaries(states: Iterable[Sequence[str]]) -> list[pa.Array]:
+    return [to_strings(names, ()) for names in states]
+
+
+def state_columns(codes: Codes, dictionaries: Sequence[pa.Array]) -> list[pa.Array]:
+    """A column for each row of `codes`, with nulls where they are missing."""
+    kind, has_nulls = pa.dictionary(pa.int16(), pa.large_string()), (codes == MISSING).any()
+    return [
+        pa.DictionaryArray.from_buffers(
+            kind, len(row), [_bits(row != MISSING) if has_nulls else None, pa.py_buffer(cells)], dictionary
+        )
+        for row, cells, dictionary in zip(codes, np.maximum(codes, 0, order="C"), dictionaries, strict=True)
+    ]
+
+
+def batch_of(names: Sequence[str], columns: Sequence[pa.Array], more: dict[str, pa.Array]) -> pa.RecordBatch:
+    """`more` are columns of ours, whose names give way to the user's."""
+    taken, own = set(names), []
+    for name in more:
+        while name in taken:
+            name += "_"
+        own.append(name)
+    return pa.RecordBatch.from_arrays([*more.values(), *columns], [*own, *names])
+
+
+def table_chunks(batches: Iterator[pa.RecordBatch]) -> Iterator[ArrowChunk]:
+    first = next(batches)
+    return arrow_chunks(first.schema, chain([first], batches))
+
+
+def _bits(flags: Bools) -> pa.Buffer:
+    return pa.py_buffer(np.packbits(flags, bitorder="little"))

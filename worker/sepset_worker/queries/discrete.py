@@ -1,0 +1,174 @@
+"""Questions to a Bayesian or Markov network."""
+
+from collections.abc import Iterator
+from itertools import product
+from math import prod
+from typing import TYPE_CHECKING, cast
+
+import numpy as np
+
+from sepset.v1.infer_pb2 import InferPart
+from sepset_engine.arrays import Codes
+from sepset_engine.control import Control
+from sepset_engine.errors import TooLargeError
+from sepset_engine.factor_model import FactorModel
+from sepset_engine.inference.batches import map_seeded
+from sepset_engine.inference.exact import Exact
+from sepset_engine.inference.impossible import impossible
+from sepset_engine.inference.solver import Answers, Solver
+from sepset_engine.table import MISSING
+from sepset_worker.queries.parts import MarginalParts, state_parts, value_batches
+from sepset_worker.queries.question import JOINT, MAP, MARGINALS, PROBABILITY, Question
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from sepset_worker.queries.cases import Cases
+
+_MOST_JOINT_STATES = 1 << 20
+_MOST_JOINT_COLUMNS = 1 << 16
+
+
+def answer(question: Question, summary: InferPart.Summary) -> Iterator[InferPart]:
+    _check_joint(question, _MOST_JOINT_STATES)
+    plain, solver = _solvers(question)
+    found = _solve(question, solver, _case(question)[None], question.context.control, summary)
+    log_z, values = float(found.log_z[0]), found.values[0]
+    if log_z == -np.inf:
+        raise impossible(bool(question.evidence))
+    if question.task == MAP:
+        summary.log_value = log_z
+        chosen = [states[index] for states, index in zip(_states(question), values.tolist(), strict=True)]
+        yield from state_parts(question.asked_names, chosen, values)
+        return
+    summary.log_z = log_z
+    prior = _prior_log_z(question, plain) if question.evidence else log_z
+    if prior is not None:
+        summary.log_probability = log_z - prior
+    if question.task == JOINT:
+        joint = values.reshape([len(states) for states in _states(question)])
+        marginals = [
+            np.moveaxis(joint, axis, 0).reshape(size, -1).sum(1) for axis, size in enumerate(joint.shape)
+        ]
+        yield from _marginal_parts(question).filled(np.concatenate(marginals))
+        yield from (InferPart(joint=batch) for batch in value_batches(joint))
+    elif question.task == MARGINALS:
+        yield from _marginal_parts(question).filled(values)
+
+
+def tabulate(question: Question, cases: "Cases", summary: InferPart.Summary) -> "Iterator[pa.RecordBatch]":
+    from sepset_worker.queries import columns
+
+    _check_joint(question, _MOST_JOINT_STATES if question.task == MAP else _MOST_JOINT_COLUMNS)
+    plain, solver = _solvers(question)
+    names = _column_names(question)
+    prior = _prior_log_z(question, plain) if question.task == PROBABILITY else None
+    dictionaries = columns.state_dictionaries(_states(question)) if question.task == MAP else []
+    for block, control in cases.blocks(_case(question), len(names) + 1, question.context.control):
+        found = _solve(question, solver, block, control, summary)
+        possible = found.log_z > -np.inf
+        summary.impossible += len(block) - int(possible.sum())
+        (log_z,) = columns.number_columns(found.log_z[None])
+        more = {"log_value" if question.task == MAP else "log_z": log_z}
+        if prior is not None:
+            (more["log_probability"],) = columns.number_columns((found.log_z - prior)[None])
+        if found.converged is not None:
+            more["converged"] = columns.flag_column(found.converged)
+        if question.task == MAP:
+            yield columns.batch_of(names, columns.state_columns(found.values.T, dictionaries), more)
+        else:
+            yield columns.batch_of(names, columns.number_columns(found.values.T, possible), more)
+
+
+def sample(question: Question, rows: int, seed: int) -> "Iterator[pa.RecordBatch]":
+    from sepset_engine.inference.sampling import Sampler
+    from sepset_worker.queries import columns
+
+    control, names = question.context.control, question.variables.names
+    question.require_room_for_samples(rows, 2)
+    sampler = Sampler(_model(question), _case(question), question.evidence.likelihoods, control)
+    dictionaries = columns.state_dictionaries(_states(question))
+    for states in map_seeded(sampler.draw, rows, len(names), seed, control):
+        yield columns.batch_of(names, columns.state_columns(states, dictionaries), {})
+
+
+def _solvers(question: Question) -> tuple[Solver, Solver]:
+    """Without the soft evidence, and with it."""
+    model, control = _model(question), question.context.control
+    plain: Solver
+    if question.approximate:
+        from sepset_engine.inference.loopy import Loopy
+
+        plain = question.compiled("loopy", lambda: Loopy(model))
+    else:
+        plain = question.compiled("exact", lambda: Exact(model, control))
+    likelihoods = question.evidence.likelihoods
+    return plain, plain.given(likelihoods, control) if likelihoods else plain
+
+
+def _solve(
+    question: Question, solver: Solver, cases: Codes, control: Control, summary: InferPart.Summary
+) -> Answers:
+    chosen = question.chosen
+    if question.task in (MARGINALS, PROBABILITY):
+        batches = solver.marginals(cases, chosen if question.task == MARGINALS else question.asked, control)
+    elif chosen is None:
+        batches = solver.modes(cases, control)
+    else:
+        batches = (solver.joint if question.task == JOINT else solver.marginal_modes)(cases, chosen, control)
+    found = Answers.joined(batches)
+    if found.converged is not None:
+        summary.converged = bool(found.converged.all()) and (
+            summary.converged or not summary.HasField("converged")
+        )
+    return found
+
+
+def _prior_log_z(question: Question, solver: Solver) -> float | None:
+    prior = solver.prior_log_z(question.context.control, insist=question.task == PROBABILITY)
+    if prior == -np.inf:
+        raise impossible(has_evidence=False)
+    return prior
+
+
+def _check_joint(question: Question, limit: int) -> None:
+    is_joint = question.task in (JOINT, MAP) and question.chosen is not None
+    if is_joint and prod(map(len, _states(question))) > limit:
+        raise TooLargeError(f"These variables have over {limit:,} joint states. Choose fewer `variables`.")
+
+
+def _column_names(question: Question) -> list[str]:
+    names = question.asked_names
+    if question.task == MAP:
+        return names
+    events = [
+        [f"{name}={state}" for state in states] for name, states in zip(names, _states(question), strict=True)
+    ]
+    return (
+        list(map(",".join, product(*events)))
+        if question.task == JOINT
+        else [e for run in events for e in run]
+    )
+
+
+def _marginal_parts(question: Question) -> MarginalParts:
+    def build() -> MarginalParts:
+        return MarginalParts(question.asked_names, _states(question))
+
+    return question.compiled("marginal parts", build) if question.chosen is None else build()
+
+
+def _model(question: Question) -> FactorModel:
+    return cast(FactorModel, question.model.distribution)
+
+
+def _states(question: Question) -> list[tuple[str, ...]]:
+    states = _model(question).states
+    return [states[variable] for variable in question.asked.tolist()]
+
+
+def _case(question: Question) -> Codes:
+    case = np.full(len(question.variables.names), MISSING, np.int16)
+    for variable, state in question.evidence.observed.items():
+        case[variable] = state
+    return case

@@ -1,0 +1,159 @@
+"""Reads one case: UAI evidence, a JSON object, a list of variables and states, or a table of one row."""
+
+import json
+import re
+from dataclasses import replace
+from typing import Any
+
+from sepset import errors
+from sepset.findings import finding_of
+from sepset.v1.infer_pb2 import Finding
+from sepset_engine.control import Control
+from sepset_engine.errors import InvalidInputError
+from sepset_worker.queries.uai_evidence import read_uai_cases
+from sepset_worker.queries.variables import Variables
+from sepset_worker.source import Source
+from sepset_worker.tables.formats import BYTE_ORDER_MARKS, Format, recognise
+from sepset_worker.tables.options import ReadOptions
+from sepset_worker.tables.spelling import (
+    MISSING_CELLS,
+    decimal_mark,
+    is_ambiguous,
+    label_key,
+    parse_number,
+    tidy,
+)
+
+_MOST_BYTES = 64 << 20
+_VARIABLE_HEADINGS = {"variable", "variables", "var", "name", "node", "column"}
+_ONLY_COUNTS = re.compile(rb"[\d\s]+")
+
+
+def read_findings(source: Source, variables: Variables, control: Control) -> list[Finding]:
+    source = replace(source, max_bytes=min(source.max_bytes, _MOST_BYTES))
+    found = recognise(source)
+    if found is Format.JSON_LINES:
+        return _from_json(source)
+    if source.suffix == ".evid" or (source.suffix not in (".csv", ".tsv") and _has_only_counts(source)):
+        cases = read_uai_cases(source, variables)
+        _require_one(len(cases), source)
+        return [_finding(variable, state, variables) for variable, state in cases[0].items()]
+    listed = _from_list(source, variables) if found is Format.DELIMITED else None
+    return _from_row(source, variables, control) if listed is None else listed
+
+
+def _has_only_counts(source: Source) -> bool:
+    return bool(_ONLY_COUNTS.fullmatch(source.read().lstrip(BYTE_ORDER_MARKS).replace(b"\0", b"")))
+
+
+def _require_one(cases: int, source: Source) -> None:
+    if cases != 1:
+        raise InvalidInputError(
+            f"{source.name} has {cases:,} cases, but evidence is one. Give it as `cases`."
+        )
+
+
+def _finding(variable: int, value: float, variables: Variables) -> Finding:
+    name, states = variables.names[variable], variables.states[variable]
+    return (
+        Finding(variable=name, state=states[int(value)]) if states else Finding(variable=name, number=value)
+    )
+
+
+def _from_json(source: Source) -> list[Finding]:
+    def as_mapping(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        mapping = dict(pairs)
+        for name, value in pairs:
+            if mapping[name] is not value and mapping[name] != value:
+                raise InvalidInputError(f"{source.name} gives {name!r} more than one value.")
+        return mapping
+
+    try:
+        content = json.loads(source.text(), object_pairs_hook=as_mapping)
+        if isinstance(content, list) and all(isinstance(case, dict) for case in content):
+            _require_one(len(content), source)
+            content = content[0]
+        if not isinstance(content, dict):
+            raise InvalidInputError(
+                f'{source.name} should be a JSON object, such as {{"variable": "state"}}.'
+            )
+        return [finding for name, value in content.items() if (finding := finding_of(name, value))]
+    except json.JSONDecodeError as error:
+        raise InvalidInputError(f"{source.name}, line {error.lineno}: {error.msg}.") from None
+    except InvalidInputError:
+        raise
+    except (errors.InvalidInputError, RecursionError, ValueError) as error:
+        raise InvalidInputError(f"{source.name}: {error}") from None
+
+
+def _from_list(source: Source, variables: Variables) -> list[Finding] | None:
+    """Rows of a variable and its state. None if the file is not laid out so."""
+    from sepset_worker.tables.rows import DelimitedText
+
+    rows = [
+        (row.line, cells)
+        for row in DelimitedText(source, ReadOptions()).rows()
+        if (cells := _trimmed(row.cells)) and (cells[0] in variables.positions or not row.is_comment)
+    ]
+    while rows and len(rows[0][1]) == 1 and rows[0][1][0] not in variables.positions:
+        del rows[0]  # a title
+    if not rows or len(rows[0][1]) != 2:
+        return None
+    first, second = rows[0][1]
+    if first not in variables.positions:
+        if label_key(first) not in _VARIABLE_HEADINGS:
+            return None
+        del rows[0]
+    elif second in variables.positions:
+        if all(len(cells) == 2 and cells[1] in (variables.by_name.get(cells[0]) or ()) for _, cells in rows):
+            raise InvalidInputError(
+                f"The first row of {source.name} may be two variables, or a variable and its state. Give it "
+                "the header 'variable,state' and a row for each variable."
+            )
+        return None
+    decimal = decimal_mark(cells[-1] for _, cells in rows)
+    findings = []
+    for line, cells in rows:
+        try:
+            findings += _listed_finding(cells, decimal, variables)
+        except InvalidInputError as error:
+            raise InvalidInputError(f"{source.name}, line {line}: {error}") from None
+    return findings
+
+
+def _listed_finding(cells: list[str], decimal: str, variables: Variables) -> list[Finding]:
+    if len(cells) > 2:
+        raise InvalidInputError(f"Expected a variable and its state, but found {len(cells)} cells.")
+    variable, text = variables.positions.index(cells[0]), "".join(cells[1:])
+    given: str | float = text
+    if text not in (variables.states[variable] or ()):
+        if text in MISSING_CELLS:
+            return []
+        if not decimal and "," in text and is_ambiguous(text):
+            raise InvalidInputError(f"The comma in {text!r} may be a decimal mark or a thousands separator.")
+        if (number := parse_number(text, decimal)) is not None:
+            given = number
+    return [_finding(variable, variables.value_of(variable, given), variables)]
+
+
+def _trimmed(cells: tuple[str, ...]) -> list[str]:
+    """Without the empty cells that a spreadsheet leaves at the end."""
+    texts = list(map(tidy, cells))
+    while texts and not texts[-1]:
+        texts.pop()
+    return texts
+
+
+def _from_row(source: Source, variables: Variables, control: Control) -> list[Finding]:
+    from sepset_worker.queries.cases import is_observed, read_table_of_cases
+
+    cases = read_table_of_cases(source, ReadOptions(), variables, control)
+    variables.positions.indices(cases.ignored)
+    seen = {variable: is_observed(values) for variable, values in cases.columns.items()}
+    # A spreadsheet may leave empty rows below the only case.
+    _require_one(max(1, len({row for cells in seen.values() for row in cells.nonzero()[0].tolist()})), source)
+    return [
+        _finding(variable, value, variables)
+        for variable, cells in seen.items()
+        for value in cases.columns[variable][cells].tolist()
+    ]

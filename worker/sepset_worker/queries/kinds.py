@@ -1,0 +1,36 @@
+"""What each kind of distribution must answer, and which module does so."""
+
+from collections.abc import Iterator
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Protocol, cast
+
+from sepset.v1.infer_pb2 import InferPart
+from sepset_engine.factor_model import FactorModel
+from sepset_engine.gaussian_model import GaussianModel
+from sepset_worker.queries.question import Question
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from sepset_worker.queries.cases import Cases
+
+# Imported when first needed, so that no job loads another kind's libraries.
+_MODULES: dict[type, str] = {FactorModel: "discrete", GaussianModel: "gaussian"}
+
+
+class Kind(Protocol):
+    """A module of this package. Its functions fill in the summary as they go."""
+
+    def answer(self, question: Question, summary: InferPart.Summary) -> Iterator[InferPart]: ...
+
+    def tabulate(
+        self, question: Question, cases: "Cases", summary: InferPart.Summary
+    ) -> "Iterator[pa.RecordBatch]": ...
+
+    def sample(self, question: Question, rows: int, seed: int) -> "Iterator[pa.RecordBatch]": ...
+
+
+@cache
+def kind_of(distribution: type) -> Kind:
+    return cast(Kind, import_module(f"{__package__}.{_MODULES[distribution]}"))

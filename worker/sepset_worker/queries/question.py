@@ -1,0 +1,94 @@
+"""What a job asks of a model, checked."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import numpy as np
+
+from sepset.v1 import infer_pb2
+from sepset.v1.datasets_pb2 import DatasetRef
+from sepset.v1.infer_pb2 import InferSpec
+from sepset_engine.arrays import Ints
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.model import Model
+from sepset_worker.context import Context
+from sepset_worker.messages.models import load_model
+from sepset_worker.queries.evidence import Evidence, evidence_of
+from sepset_worker.queries.variables import Variables
+
+MARGINALS, JOINT = InferSpec.TASK_MARGINALS, InferSpec.TASK_JOINT
+PROBABILITY, MAP = InferSpec.TASK_PROBABILITY, InferSpec.TASK_MAP
+
+
+class Sized(Protocol):
+    @property
+    def nbytes(self) -> int: ...
+
+
+Compiled = TypeVar("Compiled", bound=Sized)
+
+
+@dataclass(frozen=True)
+class Question:
+    """`chosen` is None if no variables were named."""
+
+    model: Model
+    variables: Variables
+    evidence: Evidence
+    task: InferSpec.Task.ValueType
+    chosen: Ints | None
+    approximate: bool
+    dataset_id: str
+    context: Context
+
+    @property
+    def asked(self) -> Ints:
+        """The variables that the answer is about."""
+        if self.chosen is not None:
+            return self.chosen
+        return np.arange(0 if self.task == PROBABILITY else len(self.variables.names))
+
+    @property
+    def asked_names(self) -> list[str]:
+        return [self.variables.names[variable] for variable in self.asked.tolist()]
+
+    def require_room_for_samples(self, rows: int, cell_bytes: int) -> None:
+        size = rows * len(self.variables.names) * cell_bytes
+        self.context.control.require_memory(
+            size, f"{rows:,} samples", "Draw fewer at a time, with other seeds."
+        )
+
+    def compiled(self, name: str, build: Callable[[], Compiled]) -> Compiled:
+        """Something that depends only on the model, built once for all its jobs."""
+        return self.context.cache.get((name, self.dataset_id), build, lambda built: built.nbytes)
+
+
+def question_of(
+    ref: DatasetRef,
+    evidence: infer_pb2.Evidence,
+    context: Context,
+    task: InferSpec.Task.ValueType = MARGINALS,
+    names: Sequence[str] = (),
+    approximate: bool = False,
+) -> Question:
+    if task not in (MARGINALS, JOINT, PROBABILITY, MAP):
+        raise InvalidInputError("The task must be marginals, joint, probability or map.")
+    if task == JOINT and not names:
+        raise InvalidInputError("Name the `variables` whose joint distribution is wanted.")
+    if task == PROBABILITY and names:
+        raise InvalidInputError(
+            "The probability of the evidence is a single number, so it takes no `variables`."
+        )
+    model = load_model(ref.dataset_id, context)
+    variables = context.cache.get(
+        ("variables", ref.dataset_id), lambda: Variables(model), lambda built: 300 * len(built.names)
+    )
+    findings = list(evidence.findings)
+    if evidence.dataset_id:
+        from sepset_worker.queries.evidence_files import read_findings
+
+        findings += read_findings(context.sources[evidence.dataset_id], variables, context.control)
+    chosen = variables.positions.indices(dict.fromkeys(names)) if names else None
+    known = evidence_of(findings, variables)
+    return Question(model, variables, known, task, chosen, approximate, ref.dataset_id, context)
