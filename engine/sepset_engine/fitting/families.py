@@ -14,7 +14,7 @@ from sepset_engine.fitting.quasi_newton import Point, QuasiNewton
 from sepset_engine.fitting.samples import Samples, uniform_tables
 from sepset_engine.fitting.terms import as_tuples, count_parameters
 from sepset_engine.inference.plan import Plan, compile_plan
-from sepset_engine.inference.sum_product import factor_marginals
+from sepset_engine.inference.sum_product import factor_marginals, scope_marginals
 from sepset_engine.junction_tree import JunctionTree
 
 
@@ -101,8 +101,14 @@ class LogLinear:
             return Point(value, found.values - target, lambda gradient: gradient / scales, gap)
 
         logs, point = self._solver.minimise(evaluate, np.log(np.where(near > 0, near, 1)), tolerance)
-        log_z = point.value + target @ logs
-        return np.asarray(np.exp(logs - log_z / len(self.shape.scopes)) * possible)
+        return self._divided(np.exp(logs) * possible, point.value + float(target @ logs))
+
+    def normalised(self, values: Floats) -> Floats:
+        return self._divided(values, scope_marginals(self.plan, values, self.plan.nothing).log_z)
+
+    def _divided(self, values: Floats, log_z: float) -> Floats:
+        # Z is shared among the tables, since it can be beyond a float64.
+        return np.asarray(values * np.exp(-log_z / len(self.shape.scopes)))
 
 
 def undirected_family(samples: Samples, scopes: Ragged, tree: JunctionTree, control: Control) -> Family:

@@ -1,0 +1,87 @@
+"""Fits any graph to any table."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from sepset_engine.control import Control
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.fitting.bins import binned, quantile_cuts
+from sepset_engine.fitting.report import Options, Report
+from sepset_engine.graph import Graph
+from sepset_engine.model import Model
+from sepset_engine.names import Names
+from sepset_engine.table import Column, Kind, Table
+
+DEFAULT_BINS = 4
+
+_NAMES_SHOWN = 12
+
+
+def fit_model(table: Table, graph: Graph, control: Control, options: Options) -> tuple[Model, Report]:
+    """The variables are the table's columns, in order. One that the graph does not name is independent."""
+    Names(table.names, "column").indices(graph.nodes)
+    named = set(graph.nodes)
+    joined = [c for c in table.columns if c.name in named and c.kind is not Kind.CONSTANT] or table.columns
+    gaussian = options.bins is None and not any(column.discrete for column in joined)
+    if gaussian:
+        kept = [column for column in table.columns if not column.discrete and _varies(column, table)]
+        why = "A Gaussian model has only continuous columns that vary, so these are left out"
+    else:
+        kept = [column for column in table.columns if column.states or column.observed.any()]
+        why = "Empty, so left out"
+    if not kept:
+        raise InvalidInputError("Every column is empty or constant, so there is nothing to fit.")
+    names = tuple(column.name for column in kept)
+    notes = _note(why, sorted(set(table.names) - set(names), key=Names(table.names, "column").index))
+    notes += _note(
+        "Not in the graph, so independent of the rest", [name for name in names if name not in named]
+    )
+    fit = _fit_continuous if gaussian else _fit_binned
+    model, report = fit(Table(tuple(kept), table.weights), _graph_over(graph, names), control, options)
+    return model, replace(report, notes=(*report.notes, *notes))
+
+
+def _fit_continuous(table: Table, graph: Graph, control: Control, options: Options) -> tuple[Model, Report]:
+    from sepset_engine.fitting.gaussian import fit_gaussian
+
+    if options.method == "pseudolikelihood":
+        raise InvalidInputError(
+            "Pseudo-likelihood is for discrete columns. Give bins, or leave out the method."
+        )
+    distribution, report = fit_gaussian(table, graph, control)
+    return Model(distribution), report
+
+
+def _fit_binned(table: Table, graph: Graph, control: Control, options: Options) -> tuple[Model, Report]:
+    from sepset_engine.fitting.discrete import fit_discrete
+    from sepset_engine.fitting.samples import Samples
+
+    count = options.bins or DEFAULT_BINS
+    bins = {c.name: quantile_cuts(c, table.weights, count) for c in table.columns if not c.discrete}
+    columns = tuple(c if c.discrete else binned(c, bins[c.name]) for c in table.columns)
+    distribution, report = fit_discrete(Samples.of(Table(columns, table.weights)), graph, control, options)
+    notes = _note(f"Cut into up to {count} quantile bins", list(bins))
+    return Model(distribution, bins), replace(report, notes=(*report.notes, *notes))
+
+
+def _varies(column: Column, table: Table) -> bool:
+    values = column.values[column.observed & (True if table.weights is None else table.weights > 0)]
+    return bool((values != values[:1]).any())
+
+
+def _graph_over(graph: Graph, names: tuple[str, ...]) -> Graph:
+    """The same edges and terms among these nodes, in this order."""
+    index = {name: position for position, name in enumerate(names)}
+    places = np.array([index.get(node, -1) for node in graph.nodes], np.int64)
+    edges = places[graph.edges]
+    terms = (tuple(int(places[node]) for node in term if places[node] >= 0) for term in graph.terms)
+    return Graph(
+        names, edges[(edges >= 0).all(axis=1)], graph.directed, tuple(t for t in terms if len(t) > 2)
+    )
+
+
+def _note(what: str, names: Sequence[str]) -> list[str]:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return [f"{what}: {', '.join(names[:_NAMES_SHOWN])}{more}."] if names else []

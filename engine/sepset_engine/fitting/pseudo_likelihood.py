@@ -1,0 +1,110 @@
+"""Maximum pseudo-likelihood (Besag, 1975): each variable given the rest, which needs no junction tree."""
+
+from collections import defaultdict
+from functools import partial
+
+import numpy as np
+
+from sepset_engine.arrays import Codes, Floats, Ints, offsets_of
+from sepset_engine.control import Control
+from sepset_engine.factor_model import FactorModel
+from sepset_engine.fitting.conditional_kernels import Tables, pseudo_likelihood
+from sepset_engine.fitting.quasi_newton import Point, QuasiNewton
+from sepset_engine.fitting.samples import Samples, uniform_tables
+
+_TERMS_PER_CALL = 200_000
+
+
+class PseudoLikelihood:
+    """`shape` has each variable alone first, and then every other subset of its terms.
+
+    Log tables are kept centred along each axis, under that variable's frequencies. That leaves one table for
+    each interaction, and parameters that are nearly uncorrelated. `smoothing` is the weight of a ridge
+    penalty, which draws the tables toward those of independent variables.
+    """
+
+    def __init__(self, samples: Samples, shape: FactorModel, control: Control, smoothing: float) -> None:
+        self._tables, self._control, self._smoothing = tables_of(shape), control, smoothing
+        first_state = self._tables.first_state
+        counts = (samples.counts(shape, control) + (smoothing or 1e-6) * uniform_tables(shape))[
+            : first_state[-1]
+        ]
+        shares = counts / np.repeat(np.add.reduceat(counts, first_state[:-1]), shape.state_counts)
+        self._groups = _groups_by_shape(shape, first_state, shares)
+        self._independent = self._centred(np.pad(np.log(shares), (0, len(shape.values) - len(shares))))
+        self._solver = QuasiNewton(len(shape.values), control)
+        self._logs = self._independent
+        self.value = 0.0
+
+    def maximise(self, samples: Samples, tolerance: float) -> Floats:
+        """The tables for complete samples, starting from the last. Sets `value`, the log pseudo-likelihood."""
+        total = float(samples.weights.sum())
+        evaluate = partial(
+            self._evaluate, np.ascontiguousarray(samples.codes.T), samples.weights / total, total
+        )
+        self._logs, point = self._solver.minimise(evaluate, self._logs, tolerance)
+        self.value = self._penalty(self._logs) - total * point.value
+        return np.exp(self._logs)
+
+    def _penalty(self, logs: Floats) -> float:
+        return self._smoothing * float(np.square(logs - self._independent).sum()) / 2
+
+    def _evaluate(self, rows: Codes, shares: Floats, total: float, logs: Floats) -> Point:
+        tables, control = self._tables, self._control
+        step = max(64, _TERMS_PER_CALL // len(tables.bounds))
+
+        def run(start: int) -> tuple[float, Floats]:
+            slopes, batch = np.zeros((len(logs), 2)), slice(start, start + step)
+            scratch = np.empty(tables.first_state[-1]), np.empty(len(tables.bounds) - 1, np.int64)
+            return pseudo_likelihood(tables, logs, rows[batch], shares[batch], *scratch, slopes), slopes
+
+        value, slopes = self._penalty(logs) / total, np.zeros((len(logs), 2))
+        starts = range(0, len(rows), step)
+        for wave in range(0, len(starts), 4 * control.threads):
+            control.checkpoint("fitting", 0, 0)
+            for loss, part in control.map(run, starts[wave : wave + 4 * control.threads]):
+                value += loss
+                slopes += part
+        gradient = self._centred(slopes[:, 0] + self._smoothing * (logs - self._independent) / total, True)
+        scales = slopes[:, 1] + (self._smoothing or 1e-6) / total
+        gap = float(np.abs(gradient / np.sqrt(scales)).max())
+        return Point(value, gradient, lambda slope: self._centred(slope / scales), gap)
+
+    def _centred(self, logs: Floats, transposed: bool = False) -> Floats:
+        """The projection onto centred tables, or its transpose, which is what a gradient takes."""
+        centred = np.empty_like(logs)
+        for places, shares in self._groups:
+            block = logs[places]
+            for axis, share in enumerate(shares, 1):
+                if transposed:
+                    block -= share * block.sum(axis, keepdims=True)
+                else:
+                    block -= (share * block).sum(axis, keepdims=True)
+            centred[places] = block
+        return centred
+
+
+def tables_of(model: FactorModel) -> Tables:
+    scopes, counts = model.scopes, model.state_counts
+    strides, lengths = np.ones_like(scopes.values), scopes.lengths
+    for back in range(2, lengths.max() + 1):
+        places = scopes.offsets[1:][lengths >= back] - back
+        strides[places] = strides[places + 1] * counts[scopes.values[places + 1]]
+    return Tables(scopes.offsets, scopes.values, strides, model.offsets, offsets_of(counts))
+
+
+def _groups_by_shape(
+    model: FactorModel, first_state: Ints, shares: Floats
+) -> list[tuple[Ints, list[Floats]]]:
+    """For the tables of each shape, their entries' places, and each axis's frequencies ready to broadcast."""
+    by_shape = defaultdict(list)
+    for table, scope in enumerate(model.scopes):
+        by_shape[tuple(model.state_counts[scope].tolist())].append(table)
+    groups = []
+    for shape, tables in by_shape.items():
+        column = np.reshape(tables, (-1, *(1,) * len(shape)))
+        places = model.offsets[column] + np.arange(np.prod(shape)).reshape(shape)
+        members = (model.scopes.values[model.scopes.offsets[column] + axis] for axis in range(len(shape)))
+        axes = zip(members, np.indices(shape, sparse=True), strict=True)
+        groups.append((places, [shares[first_state[member] + states] for member, states in axes]))
+    return groups

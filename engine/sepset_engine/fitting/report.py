@@ -1,0 +1,26 @@
+"""What `fit` is asked for, and what it says of the result."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Options:
+    """With `cliques`, each maximal clique of an undirected graph gets a table, and not each edge and term."""
+
+    method: Literal["auto", "likelihood", "pseudolikelihood"] = "auto"
+    cliques: bool = False
+    smoothing: float = 1.0
+    bins: int | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Report:
+    """`method` reads on from "fitted by". `log_likelihood` is None if the model is too wide to find it."""
+
+    method: str
+    parameters: int
+    log_likelihood: float | None
+    pseudo_log_likelihood: float | None = None
+    notes: tuple[str, ...] = ()

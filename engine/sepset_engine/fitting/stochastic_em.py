@@ -1,0 +1,85 @@
+"""Stochastic EM (Celeux and Diebolt, 1985), for missing cells in a graph too wide for a junction tree."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from sepset_engine.arrays import Codes, Floats, offsets_of
+from sepset_engine.control import Control
+from sepset_engine.factor_model import FactorModel
+from sepset_engine.fitting.conditional_kernels import gibbs_sweep
+from sepset_engine.fitting.pseudo_likelihood import tables_of
+from sepset_engine.fitting.quasi_newton import NotConvergedError
+from sepset_engine.fitting.samples import Samples
+from sepset_engine.inference.plan import owners_of
+from sepset_engine.table import MISSING
+
+MAX_ROUNDS = 500
+
+_TOLERANCE = 1e-5
+_SWEEPS = 4
+_COMPLETIONS = 8
+_CELLS_PER_CALL = 1 << 18
+
+# Gives the values that best fit complete samples, to a tolerance.
+Maximiser = Callable[[Samples, float], Floats]
+
+
+def maximise_completed(
+    samples: Samples, shape: FactorModel, maximise: Maximiser, control: Control, seed: int
+) -> Floats:
+    """Draws the missing cells and refits, in turn, until the counts only wander. Then pools several draws."""
+    if not samples.incomplete.any():
+        return maximise(_with_rows(samples, []), _TOLERANCE)
+    chain = _Chain(samples, shape, control, seed)
+    # A tenth of a standard error, which the noise of the draws hides.
+    rough = 0.1 / np.sqrt(len(samples.weights))
+    roots, pooled, turns = [], [], 0
+    for done in range(MAX_ROUNDS):
+        control.checkpoint("EM", done, 0)
+        completed = _with_rows(samples, [chain.rows])
+        chain.draw(maximise(completed, rough))
+        roots = [*roots[-2:], np.sqrt(completed.counts(shape, control))]
+        if turns < 2:
+            # Steps keep their direction while EM is on its way, and tend to reverse once only noise is left.
+            turns += len(roots) == 3 and (roots[2] - roots[1]) @ (roots[1] - roots[0]) <= 0
+        else:
+            pooled.append(chain.rows.copy())
+        if len(pooled) == _COMPLETIONS:
+            return maximise(_with_rows(samples, pooled), _TOLERANCE)
+    raise NotConvergedError("Stochastic EM")
+
+
+def _with_rows(samples: Samples, completions: list[Codes]) -> Samples:
+    """The complete samples, and the completions of the others, which share their weight."""
+    kept = ~samples.incomplete & (samples.weights > 0)
+    codes = np.ascontiguousarray(np.hstack([samples.codes[:, kept], *(rows.T for rows in completions)]))
+    shared = (samples.weights[samples.incomplete] / len(completions) for _ in completions)
+    return replace(samples, codes=codes, weights=np.concatenate([samples.weights[kept], *shared]))
+
+
+class _Chain:
+    """`rows` are the incomplete samples, with their missing cells as last drawn."""
+
+    def __init__(self, samples: Samples, shape: FactorModel, control: Control, seed: int) -> None:
+        self.rows = np.ascontiguousarray(samples.codes.T[samples.incomplete])
+        control.require_memory(6 * _COMPLETIONS * self.rows.nbytes, "Filling in the missing cells")
+        self._cells = np.ascontiguousarray(np.argwhere(self.rows == MISSING))
+        self._tables, self._control, self._random = tables_of(shape), control, np.random.default_rng(seed)
+        order = np.argsort(shape.scopes.values, kind="stable")
+        self._links = np.column_stack([owners_of(shape.scopes), self._tables.strides])[order]
+        self._first_link = offsets_of(np.bincount(shape.scopes.values))
+        for column, filled in zip(samples.codes, self.rows.T, strict=True):
+            seen, missing = column[column != MISSING], filled == MISSING
+            filled[missing] = self._random.choice(seen if len(seen) else [0], missing.sum())
+
+    def draw(self, values: Floats) -> None:
+        with np.errstate(divide="ignore"):
+            model = self._tables, np.log(values), self._first_link, self._links
+        logits = np.empty(self._tables.first_state[-1])
+        for _ in range(_SWEEPS):
+            for start in range(0, len(self._cells), _CELLS_PER_CALL):
+                self._control.checkpoint("EM", 0, 0)
+                cells = self._cells[start : start + _CELLS_PER_CALL]
+                gibbs_sweep(*model, cells, self._random.random(len(cells)), self.rows, logits)
