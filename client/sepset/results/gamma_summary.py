@@ -39,7 +39,9 @@ def summarise(gamma: "Gamma") -> list[str | Listing]:
         _matrix(gamma),
         _first("Partial correlations", ("a", "b", "value"), [(*p, f"{r:+.3f}") for p, r in correlations]),
         _first(
-            "Pairs that most contradict the graph", ("a", "b", "statistic", "df", "adjusted p"), contradictions
+            "Pairs that most contradict the graph",
+            ("a", "b", "statistic", "df", "adjusted p"),
+            contradictions,
         ),
         f"Γ has {gamma.size:,} statistics ({gamma.statistics}) in {gamma.block_count:,} blocks. "
         f"{_ESTIMATES.get(gamma.estimate or '', '')}".strip(),

@@ -294,7 +294,7 @@ class GammaPart(google.protobuf.message.Message):
     def columns(self) -> sepset.v1.tables_pb2.ColumnBatch: ...
     @property
     def cliques(self) -> sepset.v1.blocks_pb2.BlockMatrixPart.Sets:
-        """The maximal cliques of the triangulation or, for a Gaussian, of the graph itself."""
+        """The maximal cliques of the triangulation or, for a Gaussian, those of the graph that have a potential."""
 
     @property
     def fill_edges(self) -> sepset.v1.blocks_pb2.BlockMatrixPart.Sets:

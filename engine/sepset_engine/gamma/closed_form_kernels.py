@@ -1,0 +1,111 @@
+"""The two passes of `closed_form`. Set i's table of sums starts at `sums[starts[i]]`."""
+
+from sepset_engine.arrays import Floats, Ints
+from sepset_engine.jit import kernel
+
+
+@kernel(_nrt=False)
+def add_reciprocals(
+    state_counts: Ints,
+    scope_offsets: Ints,
+    scopes: Ints,
+    first_subset: Ints,
+    numbers: Ints,
+    starts: Ints,
+    sums: Floats,
+    offsets: Ints,
+    reciprocals: Floats,
+    cells: Ints,
+) -> None:
+    """Turn each table of 1/p into Z, and add it to the sums of all its subsets. Separators come last."""
+    tables = len(offsets) - 1
+    for table in range(tables):
+        first, length = scope_offsets[table], scope_offsets[table + 1] - scope_offsets[table]
+        stride = 1
+        for member in range(length - 1, -1, -1):
+            span = stride * state_counts[scopes[first + member]]
+            for start in range(offsets[table], offsets[table + 1], span):
+                for state in range(start + stride, start + span, stride):
+                    for inner in range(stride):
+                        reciprocals[state + inner] += reciprocals[start + inner]
+            stride = span
+
+        sign = 1.0 if 2 * table < tables else -1.0
+        cells[0] = offsets[table]
+        for mask in range(1, 1 << length):
+            run = stride = 1
+            for member in range(length - 1, -1, -1):
+                states = state_counts[scopes[first + member]]
+                if mask >> member & 1:
+                    for cell in range(run, run * states):
+                        cells[cell] = cells[cell - run] + stride
+                    run *= states
+                stride *= states
+            start = starts[numbers[first_subset[table] + mask]]
+            for cell in range(run):
+                sums[start + cell] += sign * reciprocals[cells[cell]]
+
+
+@kernel(_nrt=False, forceinline=True)
+def _agreement(state_counts: Ints, members: Ints, a: int, b: int, row: int, column: int) -> int:
+    """The cell s ∧ t of the table over A ∪ B, for the statistics of a block's row and column."""
+    cell, stride = 0, 1
+    for member in range(len(members) - 1, -1, -1):
+        in_a, in_b = a >> member & 1, b >> member & 1
+        if in_a or in_b:
+            states = state_counts[members[member]]
+            s = t = 0
+            if states > 2 and in_a:
+                row, s = divmod(row, states - 1)
+            if states > 2 and in_b:
+                column, t = divmod(column, states - 1)
+            if in_a and in_b and s == t:
+                cell += (s + 1) * stride
+            stride *= states
+    return cell
+
+
+@kernel(_nrt=False)
+def list_blocks(
+    state_counts: Ints,
+    scope_offsets: Ints,
+    scopes: Ints,
+    first_subset: Ints,
+    numbers: Ints,
+    starts: Ints,
+    sums: Floats,
+    sizes: Ints,
+    tables: Ints,
+    unions: Ints,
+    rows: Ints,
+    columns: Ints,
+    values: Floats,
+) -> None:
+    """Write every block Γ(A, B) for which A ∪ B is one of `unions`, each a mask of its table's scope."""
+    block = entry = 0
+    for item in range(len(unions)):
+        table, union = tables[item], unions[item]
+        members = scopes[scope_offsets[table] : scope_offsets[table + 1]]
+        base = first_subset[table]
+        start = starts[numbers[base + union]]
+        a = union
+        while a:
+            shared = a
+            while True:
+                b = union ^ a | shared
+                first, second = numbers[base + a], numbers[base + b]
+                if first <= second:
+                    rows[block], columns[block] = first, second
+                    block += 1
+                    sign, unshared = 1.0, a ^ b
+                    while unshared:
+                        sign, unshared = -sign, unshared & unshared - 1
+                    for row in range(sizes[first]):
+                        for column in range(sizes[second]):
+                            cell = _agreement(state_counts, members, a, b, row, column)
+                            values[entry] = sign * sums[start + cell]
+                            entry += 1
+                if not shared:
+                    break
+                shared = shared - 1 & a
+            a = a - 1 & union

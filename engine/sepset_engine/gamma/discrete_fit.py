@@ -1,0 +1,121 @@
+"""How well a graph fits discrete columns: the deviance of its log-linear model, and a calibrated p-value."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from sepset_engine.arrays import Floats, Ints, Ragged
+from sepset_engine.control import Control
+from sepset_engine.errors import TooLargeError
+from sepset_engine.fitting.em import Fit, weighted_logs
+from sepset_engine.fitting.graphical import fit_clique_marginals, fit_maximal_cliques
+from sepset_engine.fitting.quasi_newton import NotConvergedError
+from sepset_engine.fitting.samples import Samples
+from sepset_engine.gamma.permutation import permutation_test
+from sepset_engine.gamma.verdict import Verdict, blanket_of, strongest, unjoined_pairs
+from sepset_engine.graph import Graph
+from sepset_engine.junction_tree import JunctionTree
+from sepset_engine.table import Table
+from sepset_engine.triangulation.moral import neighbours_of
+from sepset_engine.triangulation.triangulate import triangulate
+
+# Limits on the cells of the saturated table: that a float can count, and that EM can fill in.
+_MOST_CELLS, _MOST_CELLS_FOR_EM = 1e300, 1024
+# An iterated fit over a larger junction forest waits to be asked for.
+_QUICK_FIT_SIZE = 100_000
+_LEAST_COUNT = 5
+
+
+def saturated_cells(samples: Samples) -> float:
+    with np.errstate(over="ignore"):
+        return float(np.prod(samples.state_counts, dtype=np.float64))
+
+
+def fit_saturated(table: Table, samples: Samples, control: Control, smoothing: float = 0.0) -> Fit | None:
+    """The whole table's distribution, by EM, if that table is small."""
+    if saturated_cells(samples) > _MOST_CELLS_FOR_EM:
+        return None
+    variables, no_edges = np.arange(len(samples.codes)), np.empty((0, 2), np.int64)
+    whole = Ragged.of([variables]), Ragged.of([()]), np.array([-1]), variables, no_edges
+    return fit_clique_marginals(table, JunctionTree(*whole, saturated_cells(samples)), control, smoothing)
+
+
+def find_deviance(table: Table, samples: Samples, graph: Graph, insist: bool, control: Control) -> Verdict:
+    if saturated_cells(samples) > _MOST_CELLS:
+        return Verdict()
+    missing = samples.incomplete.any()
+    try:
+        saturated = fit_saturated(table, samples, control) if missing else None
+        if missing and saturated is None:
+            return _no_deviance("with missing cells, the saturated model is too large to fit")
+        tree = triangulate(graph, control)
+        if len(tree.fill_edges) and tree.total_size > _QUICK_FIT_SIZE and not insist:
+            return _no_deviance("fitting this graph would take a while. Ask for it with `test`")
+        fit = fit_maximal_cliques(table, graph, control, tree)
+    except TooLargeError:
+        return _no_deviance("the graph is too wide to fit")
+    except NotConvergedError:
+        return _no_deviance("the fit did not converge")
+    if saturated:
+        best = saturated.log_likelihood
+    else:
+        counts = _cell_counts(samples, np.arange(len(samples.codes)))
+        best = weighted_logs(counts, counts / counts.sum())
+    return Verdict(max(2 * (best - fit.log_likelihood), 0.0), saturated_cells(samples) - 1 - fit.parameters)
+
+
+def judge_graph(
+    found: Verdict, samples: Samples, graph: Graph, seed: int, insist: bool, control: Control
+) -> Verdict:
+    """Add a p-value and the worst pairs to the deviance that was `found`."""
+    varying = np.flatnonzero(samples.state_counts > 1)
+    if 2 * len(graph.edges) == len(varying) * (len(varying) - 1):
+        return found
+    if found.deviance is None or found.degrees_of_freedom is None or not _well_filled(samples):
+        test = permutation_test(samples, graph, seed, insist, control)
+        return replace(
+            test,
+            deviance=found.deviance,
+            degrees_of_freedom=found.degrees_of_freedom,
+            notes=found.notes + test.notes,
+        )
+    from scipy.special import chdtrc
+
+    pairs, neighbours = unjoined_pairs(graph, varying, control), neighbours_of(graph.edges, len(graph.nodes))
+    tests = []
+    for pair in pairs:
+        control.checkpoint("testing pairs", len(tests), len(pairs))
+        statistic, freedom = _pair_deviance(samples, pair, blanket_of(pair, neighbours))
+        tests.append((pair, statistic, freedom, float(chdtrc(freedom, statistic))))
+    p_value = float(chdtrc(found.degrees_of_freedom, found.deviance))
+    return replace(found, p_value=p_value, method="deviance", contradictions=strongest(tests, len(pairs)))
+
+
+def _no_deviance(reason: str) -> Verdict:
+    return Verdict(notes=(f"There is no deviance: {reason}.",))
+
+
+def _cell_counts(samples: Samples, variables: Ints) -> Floats:
+    """Of the cells that occur among the rows observed on these variables, in the order of a table."""
+    observed = (samples.codes[variables] >= 0).all(axis=0)
+    rows = np.ascontiguousarray(samples.codes[variables].T[observed], ">i2")
+    cells = np.unique(rows.view(f"V{2 * len(variables)}").ravel(), return_inverse=True)[1]
+    return np.bincount(cells, samples.weights[observed]).astype(np.float64)
+
+
+def _well_filled(samples: Samples) -> bool:
+    """Whether the deviance is a χ². Its bias grows with cells / count, and its spread with √cells."""
+    cells = saturated_cells(samples)
+    if cells > len(samples.weights):
+        return False
+    counts = _cell_counts(samples, np.arange(len(samples.codes)))
+    return len(counts) == cells and bool(counts.min() >= max(_LEAST_COUNT, np.sqrt(cells)))
+
+
+def _pair_deviance(samples: Samples, pair: Ints, given: Ints) -> tuple[float, float]:
+    """Of the pair's independence given some variables, in a table that has no empty cell."""
+    a, b = samples.state_counts[pair]
+    counts = _cell_counts(samples, np.append(pair, given)).reshape(a, b, -1)
+    expected = counts.sum(axis=1, keepdims=True) * counts.sum(axis=0) / counts.sum(axis=(0, 1))
+    statistic = 2 * weighted_logs(counts.ravel(), (counts / expected).ravel())
+    return max(statistic, 0.0), float((a - 1) * (b - 1) * counts.shape[2])

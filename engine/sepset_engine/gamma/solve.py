@@ -1,0 +1,125 @@
+"""Chooses how Γ is found, from the kind of data and the request. Node i of the graph is variable i."""
+
+from dataclasses import replace
+
+from sepset_engine.control import Control
+from sepset_engine.errors import InvalidInputError, TooLargeError
+from sepset_engine.factor_model import FactorModel
+from sepset_engine.fitting.samples import Samples
+from sepset_engine.gamma.discrete import constrained_estimate, exact_gamma, unconstrained_estimate
+from sepset_engine.gamma.discrete_fit import find_deviance, judge_graph
+from sepset_engine.gamma.request import SELECTION, Request, Solution
+from sepset_engine.gamma.statistics import Statistics, all_pairs, among_varying
+from sepset_engine.gaussian_model import GaussianModel
+from sepset_engine.graph import Graph
+from sepset_engine.structure import Covariance
+from sepset_engine.table import Kind, Table
+from sepset_engine.triangulation.moral import moral_edges
+
+Data = Table | Covariance | FactorModel | GaussianModel
+
+_TOO_WIDE = (
+    "The graph is too large for the constrained estimate. Covariance selection equals it on a tree, and is "
+    "otherwise an approximation."
+)
+_CHOSEN_FROM_ROWS = "The graph was estimated from these rows, so it fits them better than it would others."
+
+
+def solve(data: Data, graph: Graph, request: Request, control: Control) -> Solution:
+    edges = moral_edges(graph, control)
+    if isinstance(data, FactorModel):
+        statistics = Statistics(among_varying(graph, edges, data.state_counts), request, control)
+        return exact_gamma(data, statistics, control)
+    undirected = Graph(graph.nodes, edges)
+    if isinstance(data, Table) and all(column.discrete for column in data.columns):
+        solution = _from_discrete(data, undirected, request, control)
+    elif isinstance(data, Table) and is_mixed(data):
+        solution = _from_mixed(data, undirected, request, control)
+    else:
+        solution = _from_gaussian(data, undirected, request, control)
+    notes = [*solution.notes, *solution.verdict.notes]
+    if graph.directed:
+        notes.append("The directed graph was moralised.")
+    if request.graph_estimated:
+        notes.append(_CHOSEN_FROM_ROWS)
+    return replace(solution, notes=tuple(notes))
+
+
+def is_mixed(table: Table) -> bool:
+    return len({column.discrete for column in table.columns if column.kind is not Kind.CONSTANT}) > 1
+
+
+def _from_discrete(table: Table, graph: Graph, request: Request, control: Control) -> Solution:
+    samples = Samples.of(table)
+    if (samples.state_counts < 2).all():
+        raise InvalidInputError("Every column is constant or empty, so there are no statistics.")
+    graph = among_varying(graph, graph.edges, samples.state_counts)
+    solution = _discrete_estimate(table, samples, Statistics(graph, request, control), request, control)
+    if request.test is False:
+        return solution
+    verdict = find_deviance(table, samples, graph, request.insists_on_test, control)
+    if request.wants_p_value:
+        verdict = judge_graph(verdict, samples, graph, request.seed, request.insists_on_test, control)
+    return replace(solution, verdict=verdict)
+
+
+def _discrete_estimate(
+    table: Table, samples: Samples, statistics: Statistics, request: Request, control: Control
+) -> Solution:
+    if request.estimate == "unconstrained":
+        if request.statistics not in ("cliques", "separators"):
+            _refuse_triangulation(request, "The unconstrained estimate over these statistics")
+        return unconstrained_estimate(table, samples, statistics, control)
+    free = request.estimate is None and request.statistics == "vertices" and not request.chooses_triangulation
+    if request.estimate == SELECTION or (free and request.graph_estimated):
+        return _over_vertices(table, statistics.graph, request, control)
+    try:
+        return constrained_estimate(table, samples, statistics, control)
+    except TooLargeError:
+        if not free:
+            raise
+    solution = _over_vertices(table, statistics.graph, request, control)
+    return replace(solution, notes=(_TOO_WIDE, *solution.notes))
+
+
+def _from_mixed(table: Table, graph: Graph, request: Request, control: Control) -> Solution:
+    if request.statistics != "vertices" or request.estimate == "constrained" or request.test:
+        varying = [column for column in table.columns if column.kind is not Kind.CONSTANT]
+        discrete, continuous = (next(c.name for c in varying if c.discrete == kind) for kind in (True, False))
+        raise InvalidInputError(
+            f"The table mixes discrete columns, such as {discrete!r}, with continuous ones, such as "
+            f"{continuous!r}. For a mixture there is only Γ over the statistics 'vertices', unconstrained or "
+            "by covariance selection, and no test. Choose those, or keep columns of one kind."
+        )
+    return _over_vertices(table, graph, request, control)
+
+
+def _over_vertices(table: Table, graph: Graph, request: Request, control: Control) -> Solution:
+    from sepset_engine.covariance.selection import select_covariance
+
+    if request.statistics != "vertices":
+        raise InvalidInputError("Covariance selection is over the statistics 'vertices': choose those.")
+    _refuse_triangulation(request, "Covariance selection")
+    edges = all_pairs(len(graph.nodes), control) if request.estimate == "unconstrained" else graph.edges
+    found = select_covariance(table, edges, control)
+    return Solution(
+        found.gamma, "vertices", request.estimate or SELECTION, shrinkage=found.shrinkage, notes=found.notes
+    )
+
+
+def _from_gaussian(
+    data: Table | Covariance | GaussianModel, graph: Graph, request: Request, control: Control
+) -> Solution:
+    from sepset_engine.gamma.gaussian import estimate_gaussian, exact_gaussian
+
+    if request.statistics == "listed" and any(len(members) > 1 for members in request.sets):
+        raise InvalidInputError("Only discrete variables have statistics for sets, and these are continuous.")
+    _refuse_triangulation(request, "A Gaussian's Γ")
+    if isinstance(data, GaussianModel):
+        return exact_gaussian(data, control)
+    return estimate_gaussian(data, graph, request, control)
+
+
+def _refuse_triangulation(request: Request, what: str) -> None:
+    if request.chooses_triangulation:
+        raise InvalidInputError(f"{what} needs no triangulation, so leave out `order` and `chords`.")

@@ -1,0 +1,70 @@
+"""What a test of a graph finds, and what the tests share."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from sepset_engine.arrays import Floats, Ints, Ragged
+from sepset_engine.control import Control
+from sepset_engine.graph import Graph
+
+PAIRS_REPORTED = 10
+NOT_TESTED = "Testing the pairs of this graph would take a while, so it was left out. Ask for it with `test`."
+
+_BYTES_PER_PAIR = 128
+
+
+@dataclass(frozen=True)
+class Contradiction:
+    """`statistic` is on the scale of a χ². `p_value` is adjusted for the number of unjoined pairs."""
+
+    a: int
+    b: int
+    statistic: float
+    degrees_of_freedom: float
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """`method` is how the p-value was found: "deviance", "permutation" or "pairs"."""
+
+    deviance: float | None = None
+    degrees_of_freedom: float | None = None
+    p_value: float | None = None
+    method: str = ""
+    contradictions: tuple[Contradiction, ...] = ()
+    notes: tuple[str, ...] = ()
+
+
+def unjoined_pairs(graph: Graph, varying: Ints, control: Control) -> Ints:
+    """Among the variables that vary, in an undirected graph whose edges have their lower end first."""
+    count = len(graph.nodes)
+    control.require_memory(_BYTES_PER_PAIR * count**2 / 2, f"Testing all pairs of {count:,} variables")
+    unjoined = np.zeros((count, count), np.bool_)
+    unjoined[np.ix_(varying, varying)] = True
+    unjoined[graph.edges[:, 0], graph.edges[:, 1]] = False
+    return np.ascontiguousarray(np.argwhere(np.triu(unjoined, 1)))
+
+
+def blanket_of(pair: Ints, neighbours: Ragged) -> Ints:
+    return np.union1d(neighbours[pair[0]], neighbours[pair[1]])
+
+
+def strongest(tests: Iterable[tuple[Ints, float, float, float]], count: int) -> tuple[Contradiction, ...]:
+    """Each test is a pair, a statistic, its degrees of freedom and a p-value, and is one of `count`."""
+    ranked = sorted(tests, key=lambda test: (test[3], test[2] - test[1]))[:PAIRS_REPORTED]
+    return tuple(
+        Contradiction(int(a), int(b), statistic, freedom, _sidak(p_value, count))
+        for (a, b), statistic, freedom, p_value in ranked
+    )
+
+
+def _sidak(p_value: float, count: int) -> float:
+    return 1.0 if p_value >= 1 else float(-np.expm1(count * np.log1p(-p_value)))
+
+
+def largest(values: Floats, count: int) -> Ints:
+    """The places of the largest values, in descending order."""
+    return np.argsort(-values, kind="stable")[:count]

@@ -1,0 +1,61 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from sepset.v1.gamma_pb2 import GammaPart, GammaSpec
+from sepset_engine.arrays import Ragged
+from sepset_engine.gamma.request import Solution
+from sepset_engine.gamma.solve import solve
+from sepset_worker.context import Context
+from sepset_worker.messages.blocks import block_parts, set_batches, value_batches
+from sepset_worker.messages.gamma_request import GammaInput
+from sepset_worker.messages.tables import column_batches
+
+
+def run(spec: GammaSpec, context: Context) -> Iterator[GammaPart]:
+    given = GammaInput(spec, context)
+    found = solve(given.data, given.graph, given.request, context.control)
+    yield GammaPart(summary=_summary(found, given))
+    if given.reading:
+        yield from (GammaPart(columns=batch) for batch in column_batches(given.reading))
+    if tree := found.tree:
+        fill = Ragged(2 * np.arange(len(tree.fill_edges) + 1), tree.fill_edges.ravel())
+        yield from (GammaPart(cliques=batch) for batch in set_batches(tree.cliques))
+        yield from (GammaPart(fill_edges=batch) for batch in set_batches(fill))
+    if density := found.factorization:
+        yield from (GammaPart(cliques=batch) for batch in set_batches(density.cliques))
+        for means in value_batches(density.means):
+            yield GammaPart(factorization=GammaPart.Factorization(means=means))
+        for potentials in value_batches(density.potentials):
+            yield GammaPart(factorization=GammaPart.Factorization(potentials=potentials))
+    origin = found.estimate, found.smoothing, found.shrinkage
+    yield from (
+        GammaPart(gamma=part) for part in block_parts(found.gamma, given.graph.nodes, given.states, *origin)
+    )
+
+
+def _summary(found: Solution, given: GammaInput) -> GammaPart.Summary:
+    verdict, names = found.verdict, given.graph.nodes
+    contradictions = (
+        GammaPart.Contradiction(
+            a=names[pair.a],
+            b=names[pair.b],
+            statistic=pair.statistic,
+            degrees_of_freedom=pair.degrees_of_freedom,
+            p_value=pair.p_value,
+        )
+        for pair in verdict.contradictions
+    )
+    return GammaPart.Summary(
+        statistics=GammaSpec.Statistics.Value(f"STATISTICS_{found.statistics.upper()}"),
+        rows=given.reading.table.rows if given.reading else 0,
+        notes=[*given.notes, *found.notes],
+        log_constant=found.factorization.log_constant if found.factorization else None,
+        test=GammaPart.Test(
+            deviance=verdict.deviance,
+            degrees_of_freedom=verdict.degrees_of_freedom,
+            p_value=verdict.p_value,
+            method=verdict.method,
+            contradictions=contradictions,
+        ),
+    )

@@ -1,0 +1,146 @@
+"""A request for Γ, as the engine's data, graph and options."""
+
+from collections.abc import Sequence
+from math import isfinite
+
+import numpy as np
+
+from sepset.v1.blocks_pb2 import GammaEstimate
+from sepset.v1.gamma_pb2 import GammaSpec
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.factor_model import FactorModel
+from sepset_engine.gamma.request import SELECTION, Request
+from sepset_engine.gamma.solve import Data, is_mixed
+from sepset_engine.gaussian_model import GaussianModel
+from sepset_engine.graph import Graph
+from sepset_engine.names import Names
+from sepset_engine.structure import Covariance
+from sepset_engine.table import Kind, Table
+from sepset_engine.triangulation.moral import graph_of, moral_edges
+from sepset_worker.context import Context
+from sepset_worker.messages.graphs import load_graph
+from sepset_worker.messages.models import load_model
+from sepset_worker.messages.tables import load_table, read_options, table_source
+from sepset_worker.models.reading import is_model
+from sepset_worker.tables.reading import Reading, read_matrix
+
+_ESTIMATES = {
+    GammaEstimate.GAMMA_ESTIMATE_UNSPECIFIED: None,
+    GammaEstimate.GAMMA_ESTIMATE_CONSTRAINED: "constrained",
+    GammaEstimate.GAMMA_ESTIMATE_UNCONSTRAINED: "unconstrained",
+    GammaEstimate.GAMMA_ESTIMATE_COVARIANCE_SELECTION: SELECTION,
+}
+
+
+class GammaInput:
+    """`graph` is over the data's variables, in their order. `reading` is set for a table of samples."""
+
+    def __init__(self, spec: GammaSpec, context: Context) -> None:
+        _check(spec)
+        self._control = context.control
+        self.reading: Reading | None = None
+        self.notes: list[str] = []
+        given = load_graph(spec.graph, context) if spec.HasField("graph") else None
+        self.data: Data
+        if is_model(table_source(spec.data, context)):
+            _check_for_model(spec)
+            self.data = load_model(spec.data.dataset_id, context).distribution
+            names, what = self.data.variables, "variable of the model"
+        else:
+            self.data = self._samples(spec, given, context)
+            names, what = self.data.names, "column"
+        variables = Names(names, what)
+        estimated = given is None and isinstance(self.data, Table | Covariance)
+        self.request = _request(spec, variables, estimated)
+        if given:
+            given = Graph(names, variables.indices(given.nodes)[given.edges], given.directed)
+        self.graph = self._graph(given)
+
+    @property
+    def states(self) -> Sequence[Sequence[str]]:
+        if isinstance(self.data, Table):
+            return [column.states for column in self.data.columns]
+        return self.data.states if isinstance(self.data, FactorModel) else [()] * len(self.graph.nodes)
+
+    def _samples(self, spec: GammaSpec, graph: Graph | None, context: Context) -> Table | Covariance:
+        if spec.HasField("sample_size"):
+            source, options = table_source(spec.data, context), read_options(spec.data)
+            return Covariance(*read_matrix(source, options, self._control), spec.sample_size)
+        self.reading = load_table(spec.data, context)
+        self.notes += self.reading.notes
+        table, nodes = self.reading.table, set(graph.nodes if graph else ())
+        for unused in self.reading.left_out:
+            if unused.name in nodes:
+                raise InvalidInputError(
+                    f"The graph names {unused.name!r}, which is left out: {unused.reason}."
+                )
+        kinds = {c.discrete for c in table.columns if c.name in nodes and c.kind is not Kind.CONSTANT}
+        if len(kinds) == 1 and is_mixed(table):
+            kind = "discrete" if True in kinds else "continuous"
+            self.notes.append(f"The graph names only {kind} columns, so the other kind is left out.")
+            return Table(
+                tuple(c for c in table.columns if c.discrete in kinds or c.name in nodes), table.weights
+            )
+        return table
+
+    def _graph(self, given: Graph | None) -> Graph:
+        data = self.data
+        if isinstance(data, Table | Covariance):
+            return given or self._estimated_graph(data)
+        own = Graph(data.variables, data.edges) if isinstance(data, GaussianModel) else graph_of(data)
+        if given:
+            needed, held = (moral_edges(graph, self._control) @ [len(own.nodes), 1] for graph in (own, given))
+            if len(lacking := np.setdiff1d(needed, held)):
+                a, b = (own.nodes[end] for end in divmod(int(lacking[0]), len(own.nodes)))
+                raise InvalidInputError(f"The graph lacks the model's edge {a!r}–{b!r}. Leave the graph out.")
+        return given or own
+
+    def _estimated_graph(self, data: Table | Covariance) -> Graph:
+        from sepset_engine.search.neighbourhood_search import search
+
+        found = search(data, self._control)
+        self.notes += found.notes
+        return Graph(data.names, found.edges)
+
+
+def _check(spec: GammaSpec) -> None:
+    if not spec.data.dataset_id:
+        raise InvalidInputError("The job needs a table or a model: upload one, and give its dataset_id.")
+    if spec.statistics not in GammaSpec.Statistics.values():
+        raise InvalidInputError("statistics must be cliques, separators, vertices, neighbourhood or listed.")
+    if (spec.statistics == GammaSpec.STATISTICS_NEIGHBOURHOOD) != bool(spec.node):
+        raise InvalidInputError("The statistics 'neighbourhood' need a `node`, and no others take one.")
+    if spec.sets and spec.statistics != GammaSpec.STATISTICS_LISTED:
+        raise InvalidInputError("Give either a list of sets or a name for the statistics, not both.")
+    for listed in spec.sets:
+        if len(set(listed.members)) < max(len(listed.members), 1):
+            raise InvalidInputError(f"A set needs one or more variables, each once, not {listed.members}.")
+    if loops := [chord.a for chord in spec.chords if chord.a == chord.b]:
+        raise InvalidInputError(f"A chord joins two variables, but {loops[0]!r} is paired with itself.")
+    if spec.estimate not in _ESTIMATES:
+        raise InvalidInputError("estimate must be constrained, unconstrained or covariance selection.")
+    if spec.HasField("sample_size") and not (isfinite(spec.sample_size) and spec.sample_size >= 2):
+        raise InvalidInputError(f"sample_size must be a number at least 2, not {spec.sample_size:g}.")
+
+
+def _check_for_model(spec: GammaSpec) -> None:
+    options = [field.name for field, _ in spec.data.ListFields() if field.name != "dataset_id"]
+    options += [name for name in ("estimate", "sample_size", "test") if getattr(spec, name)]
+    if options:
+        raise InvalidInputError(f"A model's Γ is exact. The option `{options[0]}` is for tables.")
+
+
+def _request(spec: GammaSpec, variables: Names, graph_estimated: bool) -> Request:
+    statistics = GammaSpec.Statistics.Name(spec.statistics or GammaSpec.STATISTICS_CLIQUES)
+    chords = variables.indices(end for chord in spec.chords for end in (chord.a, chord.b)).reshape(-1, 2)
+    return Request(
+        statistics=statistics.removeprefix("STATISTICS_").lower(),
+        node=variables.index(spec.node) if spec.node else 0,
+        sets=tuple(tuple(map(variables.index, listed.members)) for listed in spec.sets),
+        estimate=_ESTIMATES[spec.estimate],
+        order=variables.indices(spec.order) if spec.order else None,
+        chords=chords if spec.chords else None,
+        test=spec.test if spec.HasField("test") else None,
+        seed=spec.seed,
+        graph_estimated=graph_estimated,
+    )
