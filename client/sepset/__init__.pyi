@@ -34,3 +34,5 @@ from .results.separation import Separation as Separation
 from .results.inference import Inference as Inference
 from .results.rows import Rows as Rows
 from .results.samples import Samples as Samples
+from .results.gamma import CliquePotential as CliquePotential
+from .results.gamma import Contradiction as Contradiction
