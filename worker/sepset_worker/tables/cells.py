@@ -69,6 +69,9 @@ class Sheet:
     line_word: str = "row"
     notes: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self.decimal = self.options.decimal or self.decimal
+
     @property
     def holds_cases(self) -> bool:
         return self.model_states is not None

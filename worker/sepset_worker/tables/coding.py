@@ -46,7 +46,7 @@ def _missing_codes(spellings: tuple[str, ...]) -> list[float]:
 def as_codes(cells: Cells, states: Sequence[str], name: str, sheet: Sheet) -> Codes:
     """A state's exact spelling comes first; then a missing cell; then the one state that reads alike."""
     labels = usable(cells, name, sheet)
-    decimal = sheet.options.decimal or sheet.decimal
+    decimal = sheet.decimal
     if not isinstance(labels, Labels):
         levels, indices = np.unique(labels, return_inverse=True)
         labels = Labels(indices, ["" if np.isnan(level) else number_label(level) for level in levels])

@@ -37,7 +37,7 @@ SIGNATURES = {
     Format.SPSS: re.compile(rb"\$FL[23]"),
     Format.STATA: re.compile(rb"<stata_dta>|[\x66-\x73][\x01\x02]\x01"),
 }
-JSON_START = re.compile(rb'\s*(?:\[\s*)?\{\s*(?:"[^"]*"\s*:|\})')
+JSON_START = re.compile(rb'^[ \[]*\{\s*(?:"[^"]*"\s*:|\})', re.MULTILINE)
 FOREIGN = {
     "a web page or XML": re.compile(rb"\s*<(?:!doctype|html|\?xml)", re.IGNORECASE),
     "a PDF": re.compile(rb"%PDF-"),
@@ -60,4 +60,4 @@ def recognise(source: Source) -> Format:
             raise InvalidInputError(f"{source.name} is {what}, not a table that can be read. Save it as CSV.")
     text = head.lstrip(BYTE_ORDER_MARKS).replace(b"\0", b"")
     is_named_json = source.suffix in (".json", ".jsonl", ".ndjson") and text.lstrip()[:1] in b"[{"
-    return Format.JSON_LINES if is_named_json or JSON_START.match(text) else Format.DELIMITED
+    return Format.JSON_LINES if is_named_json or JSON_START.search(text) else Format.DELIMITED

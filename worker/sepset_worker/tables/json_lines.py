@@ -8,10 +8,9 @@ from typing import Any
 
 from sepset_engine.errors import InvalidInputError
 from sepset_worker.tables.cells import STAGE, Sheet
-from sepset_worker.tables.python_values import cells_of_values
+from sepset_worker.tables.python_values import BYTES_PER_VALUE, cells_of_values
 from sepset_worker.tables.spelling import quoted
 
-BYTES_PER_CELL = 48  # a Python object, and its place in a list
 BETWEEN_ROWS = re.compile(r"[\s,]*")
 
 
@@ -23,7 +22,7 @@ def read_json_lines(sheet: Sheet) -> None:
         if len(lines) % 1024 == 0 or not record.keys() <= columns.keys():
             width = len(columns.keys() | record.keys())
             sheet.require_width(width)
-            sheet.require_memory(BYTES_PER_CELL * width * len(lines))
+            sheet.require_memory(BYTES_PER_VALUE * width * len(lines))
             sheet.control.checkpoint(STAGE, len(lines), 0)
             columns |= {name: [None] * len(lines) for name in record if name not in columns}
         for name, column in columns.items():

@@ -21,6 +21,7 @@ ID_NAME = re.compile(r"(?i:(?:^|[\W_])(?:id|uuid|guid)$|^id[\W_])|[a-z](?:ID|Id)
 ROW_NAME = re.compile(
     r"index|row|rownames?|obs|case|record|subject|participant|respondent|patient|name|#|no\.?", re.IGNORECASE
 )
+DATE_NAME = re.compile(r"(?:^|[\W_])(?:date|datetime|timestamp)$", re.IGNORECASE)
 USUAL_MISSING_CODES = {-9999, -999, -99, -9, 99, 999, 9999}
 
 
@@ -78,9 +79,12 @@ def _type_numbers(numbers: Numbers, name: str, asked: Kind | None, sheet: Sheet)
         levels, codes = found
         if len(levels) > 2:
             _note_missing_code(levels, name, sheet)
-        return _discrete(name, codes, list(map(number_label, levels)), asked, ordered=True)
+        ordered = len(levels) > 2 and not ID_NAME.search(name)
+        return _discrete(name, codes, list(map(number_label, levels)), asked, ordered)
     if asked:
         raise _too_many_states(name)
+    if DATE_NAME.search(name) and np.fmin.reduce(numbers) > 10_000:  # 45292, 20240101 or 1704067200
+        return Unusable(DATES)
     if _are_ids(numbers, name):
         return Unusable("it numbers the rows, like an id")
     return Column(name, Kind.CONTINUOUS, np.require(numbers, np.float64, ["C", "W", "A"]))

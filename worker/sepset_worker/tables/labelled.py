@@ -8,9 +8,7 @@ import numpy as np
 
 from sepset_engine.errors import InvalidInputError
 from sepset_worker.tables.cells import Labels, Sheet
-from sepset_worker.tables.python_values import cells_of_values, spell
-
-BYTES_PER_CELL = 48  # a Python object, and its place in a list
+from sepset_worker.tables.python_values import BYTES_PER_VALUE, cells_of_values, spell
 
 
 def read_spss(sheet: Sheet) -> None:
@@ -35,7 +33,7 @@ def _read(sheet: Sheet, program: str, function: str) -> None:
     try:
         _, about = read(io.BytesIO(content), metadataonly=True, **settings)
         chosen = sheet.choose(about.column_names)
-        sheet.require_memory(BYTES_PER_CELL * (about.number_rows or 0) * about.number_columns)
+        sheet.require_memory(BYTES_PER_VALUE * (about.number_rows or 0) * about.number_columns)
         columns, about = read(io.BytesIO(content), **settings)
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError, OverflowError) as error:
         raise InvalidInputError(f"{file} is a damaged or incomplete {program} file: {error}") from error

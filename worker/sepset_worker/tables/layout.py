@@ -1,5 +1,6 @@
 """Finds where a table starts among rows of text, and whether it has a header."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from sepset_worker.tables.spelling import (
     decimal_mark,
     is_ambiguous,
     label_key,
+    listed,
     quoted,
 )
 
@@ -53,7 +55,7 @@ class Layout:
             raise InvalidInputError(
                 f"{sheet.source.name}, {sheet.line_word} {row.line} has {len(row.cells)} "
                 f"{'cell' if len(row.cells) == 1 else 'cells'}, but the table has {len(self.names)} columns. "
-                "Look for a missing or extra separator."
+                f"Look for a missing or extra separator. Its cells: {listed(row.cells)}."
             )
         return row.cells[: len(self.names)]
 
@@ -74,7 +76,8 @@ def find_layout(sample: Sequence[Row], sheet: Sheet) -> Layout:
     has_header = sheet.options.header
     if has_header is None:
         has_header = sheet.holds_cases or _is_header(first, below, sheet)
-    if not has_header and sheet.options.header is not False and titles and _is_commented_header(rows, titles):
+    may_be_data = not has_header or (sheet.options.header and all(map(_is_number, first.cells)))
+    if may_be_data and sheet.options.header is not False and titles and _is_commented_header(rows, titles):
         titles -= 1
         first, below, has_header = rows[titles], [first, *below], True
         cells = (first.cells[0].lstrip("# "), *first.cells[1:])
@@ -93,6 +96,8 @@ def find_layout(sample: Sequence[Row], sheet: Sheet) -> Layout:
     names = ["", *first.cells] if _has_row_names(first, below) else list(first.cells)
     while not names[-1] and len(names) > width:
         names.pop()
+    if not sheet.holds_cases and len(below) > 1 and _is_rule(below[0], below[1:]):
+        return Layout(names, below[1].line, width)
     following = next((row.line for row in sample if row.line > first.line), None)
     return Layout(names, following or first.line + 1 + "".join(first.cells).count("\n"), width)
 
@@ -119,7 +124,7 @@ def count_title_rows(rows: Sequence[Row]) -> int:
         is_lone = row.filled == 1 < used and bool(row.cells[0]) and not _is_number(row.cells[0])
         if row.is_comment and (following.is_comment or not _is_header_of(row, rows[at + 1 :])):
             start += start == at
-        elif is_lone and start == at and (len(row.cells) < width or following.filled >= used - 1):
+        elif is_lone and start == at and not _recurs(row, rows[at + 1 :]):
             start += 1
         elif _is_number(row.cells[0]) or at > start + 20:
             break
@@ -153,9 +158,14 @@ def _is_missing(cell: str) -> bool:
     return cell in MISSING_CELLS or cell.lower() in MISSING_NUMBERS
 
 
+def _recurs(row: Row, below: Sequence[Row]) -> bool:
+    """A row of data with one answer may look like a title."""
+    return _is_missing(row.cells[0]) or any(other.cells[0] == row.cells[0] for other in below)
+
+
 def _is_header_of(row: Row, below: Sequence[Row], columns: int = 0) -> bool:
     """Whether the row names every column, and the next is not a header itself."""
-    if not below or row.filled != (columns or len(below[0].cells)) or row.cells[0].startswith("# "):
+    if not below or row.filled != (columns or len(below[0].cells)) or re.match("# (?!of )", row.cells[0]):
         return False
     return not _Votes.on(below[0], below[1:]).words and not any(map(_is_number, row.cells))
 
@@ -165,6 +175,13 @@ def _is_commented_header(rows: Sequence[Row], titles: int) -> bool:
     comment, first = rows[titles - 1], rows[titles]
     names = comment.extent - (comment.cells[0] == "#")
     return comment.is_comment and comment.line + 1 == first.line and names == len(first.cells)
+
+
+def _is_rule(row: Row, below: Sequence[Row]) -> bool:
+    """Dashes under the names, or in place of their units."""
+    return not "".join(row.cells).strip("-=") and not any(
+        set(row.cells) & set(other.cells) - {""} for other in below
+    )
 
 
 def _has_row_names(header: Row, below: Sequence[Row]) -> bool:
@@ -190,6 +207,9 @@ class _Votes:
     @classmethod
     def on(cls, row: Row, below: Sequence[Row]) -> "_Votes":
         votes = cls()
+        others = [other for other in below if other.cells != row.cells]
+        if len(others) >= 0.9 * len(below):  # files that were joined repeat their header
+            below = others
         shift = _has_row_names(row, below)
         for position, cell in enumerate(row.cells[:JUDGED_COLUMNS], shift):
             column = Counter(other.cells[position] for other in below if position < len(other.cells))
@@ -233,10 +253,8 @@ def _is_header(row: Row, below: Sequence[Row], sheet: Sheet) -> bool:
     are_distinct = len(set(numbers)) == len(numbers)
     count_up = numbers[0] in (0, 1) and numbers == [numbers[0] + step for step in range(len(numbers))]
     if votes.words:
-        if are_distinct and (votes.words >= votes.members or all(map(float.is_integer, numbers))):
+        if votes.words >= votes.members or (are_distinct and all(map(float.is_integer, numbers))):
             return True
-        if votes.words >= votes.members:
-            return True  # so that the duplicate names are reported
     elif not are_distinct:
         return False
     elif count_up and len(numbers) >= max(len(cells) - 1, 2):

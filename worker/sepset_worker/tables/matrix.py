@@ -127,7 +127,8 @@ def _grid_of_rows(all_rows: Sequence[Row], sheet: Sheet) -> Grid:
     has_header = sheet.options.header
     if has_header is None:
         has_words = any(map(is_word, first[1:] or first))
-        has_header = has_words or not first[0] or len(rows) == len(first) + 1
+        is_one_row_too_many = len(rows) - 1 == len(first) == max(len(row.cells) for row in rows)
+        has_header = has_words or not first[0] or is_one_row_too_many
     header = list(first) if has_header else None
     rows = rows[has_header:]
     if not rows:

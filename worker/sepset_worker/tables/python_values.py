@@ -1,18 +1,20 @@
 """Cells from libraries that give Python objects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from sepset_worker.tables.cells import Cells, Sheet, Unusable
-from sepset_worker.tables.spelling import number_label
+from sepset_worker.tables.spelling import decimal_mark, number_label
 from sepset_worker.tables.text_column import cells_of_texts
+
+BYTES_PER_VALUE = 48  # a Python object, and its place in a list
 
 
 def spell(value: object, decimal: str) -> str:
     """The value as a CSV would have it. Numbers take the mark by which the text around them is read."""
     if isinstance(value, float):
-        return number_label(value).replace(".", decimal or ".")
+        return number_label(value).replace(".", decimal)
     return "" if value is None else str(value).strip()
 
 
@@ -22,4 +24,10 @@ def cells_of_values(values: Sequence[object], name: str, sheet: Sheet) -> Cells:
         return np.array(values, np.float64)
     if types & {list, dict}:
         return Unusable("it holds lists or objects")
-    return cells_of_texts([spell(value, sheet.options.decimal) for value in values], name, sheet)
+    decimal = sheet.options.decimal or text_decimal(values)
+    return cells_of_texts([spell(value, decimal) for value in values], name, sheet)
+
+
+def text_decimal(values: Iterable[object]) -> str:
+    """The decimal mark of the numbers that are stored as text."""
+    return decimal_mark({value.strip() for value in values if isinstance(value, str)}) or "."

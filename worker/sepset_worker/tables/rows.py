@@ -6,6 +6,7 @@
 import csv
 import io
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,7 +16,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from sepset_engine.errors import InvalidInputError
+from sepset_engine.control import format_bytes
+from sepset_engine.errors import InvalidInputError, TooLargeError
 from sepset_worker.source import Source
 from sepset_worker.tables.layout import SAMPLE_ROWS, Row, count_title_rows
 from sepset_worker.tables.options import ReadOptions
@@ -23,6 +25,8 @@ from sepset_worker.tables.spelling import any_number
 
 BLOCK_BYTES = 2 << 20
 SAMPLE_BYTES = 100_000
+MAX_LINE_BYTES = 16 << 20
+MAX_UNCUT_BYTES = 512 << 20
 DELIMITERS = "\t;|,"  # commas come last, as they may be decimal marks
 SEPARATOR_LINE = re.compile(rb'"?sep=([\t -!#-~])"?[,;\t]*\n', re.IGNORECASE)
 CONTROL_CHARACTERS = re.compile(rb"[\x00-\x08\x0e-\x1a]")
@@ -85,7 +89,7 @@ class DelimitedText:
         self._name = source.name
         self._later = _blocks(source, options.encoding)
         self._first = next(self._later, Block(1, b""))
-        if len(CONTROL_CHARACTERS.findall(head := self._first.content[:2000])) > 2 + len(head) / 20:
+        if len(CONTROL_CHARACTERS.findall(head := self._first.content[:2000])) > 2 + len(head) / 30:
             raise InvalidInputError(
                 f"{source.name} is neither text nor in a known format. If it is text, give its `encoding`."
             )
@@ -118,16 +122,19 @@ def read_rows(source: Source, options: ReadOptions | None = None) -> tuple[list[
 def _blocks(source: Source, encoding: str) -> Iterator[Block]:
     with source.stream() as upload:
         stream, content = upload, upload.read(BLOCK_BYTES)
-        if b"\0" in content:  # UTF-16 cannot be cut at the byte of a line feed
-            stream = io.BytesIO(source.decode(content + upload.read(), encoding).encode(errors="replace"))
+        is_wide = content.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) or (encoding and b"\0" in content)
+        if is_wide or (b"\r" in content and b"\n" not in content):  # no line feed byte to cut at
+            content += upload.read(MAX_UNCUT_BYTES - len(content))
+            if upload.read(1):
+                raise TooLargeError(
+                    f"{source.name} is over {format_bytes(MAX_UNCUT_BYTES)}, the limit for UTF-16 and old "
+                    "Mac line ends. Save it as UTF-8 with line feeds."
+                )
+            stream = io.BytesIO(_plain(content, source, encoding))
             content, encoding = stream.read(BLOCK_BYTES), "utf-8"
         line = 1
         while content:
-            content = _finish_row(content, stream)
-            if encoding or not content.isascii():
-                content = source.decode(content, encoding).encode(errors="replace")
-            if b"\r" in content:
-                content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            content = _plain(_finish_row(content, stream, source.name), source, encoding)
             if not content.endswith(b"\n"):
                 content += b"\n"
             yield (block := Block(line, content))
@@ -137,13 +144,26 @@ def _blocks(source: Source, encoding: str) -> Iterator[Block]:
             content = stream.read(min(max(size, BLOCK_BYTES), 16 * BLOCK_BYTES))
 
 
-def _finish_row(content: bytes, stream: BinaryIO) -> bytes:
+def _plain(content: bytes, source: Source, encoding: str) -> bytes:
+    """UTF-8 with line feeds."""
+    if encoding or not content.isascii():
+        content = source.decode(content, encoding).encode(errors="replace")
+    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+
+
+def _finish_row(content: bytes, stream: BinaryIO, file: str) -> bytes:
     """Read on to the end of a line that is outside quotes."""
+
+    def next_line() -> bytes:
+        if len(line := stream.readline(MAX_LINE_BYTES)) == MAX_LINE_BYTES:
+            raise TooLargeError(f"{file} has a line longer than the limit of {format_bytes(MAX_LINE_BYTES)}.")
+        return line
+
     # Several lines, so that even the first block of a very wide table shows its layout.
-    parts = [content, *(stream.readline() for _ in range(8))]
+    parts = [content, *(next_line() for _ in range(4))]
     quotes = sum(part.count(b'"') for part in parts if b'"' in part)
     allowance = csv.field_size_limit()
-    while quotes % 2 and allowance > 0 and (line := stream.readline()):
+    while quotes % 2 and allowance > 0 and (line := next_line()):
         parts.append(line)
         quotes += line.count(b'"')
         allowance -= len(line)

@@ -16,7 +16,7 @@ _FULL_WIDTH = {code + 0xFEE0: chr(code) for code in range(0x21, 0x7F)}
 _PLAIN_DIGITS = str.maketrans({"−": "-", "–": "-", "’": "'"} | dict.fromkeys("\xa0\u2009\u202f", " "))
 _PLAIN_DIGITS |= _FULL_WIDTH
 _SWAP_MARKS = str.maketrans(".,", ",.")
-_NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
+_NUMBER = re.compile(r"[+-]?(?:(?:\d+(?:\.\d*)?|\.\d+)(?:e[+-]?\d+)?|inf|infinity)", re.ASCII | re.IGNORECASE)
 # Groups of two before the last are the Indian lakh and crore.
 _GROUPED = re.compile(r"[+-]?[1-9](?:\d{0,2}([, '])(?:\d{3}\1)*|\d?,(?:\d\d,)+)\d{3}(?:\.\d*)?", re.ASCII)
 
@@ -74,7 +74,8 @@ def is_ambiguous(text: str) -> bool:
 
 def number_label(number: Any) -> str:
     """One spelling for 1 and 1.0. A NumPy float keeps the shortest digits of its own precision."""
-    return str(int(number)) if abs(number) < 1e16 and number == int(number) else str(number)
+    value = float(number)
+    return str(int(number)) if value.is_integer() and abs(value) < 1e16 else str(number)
 
 
 def are_dates(texts: Collection[str]) -> bool:

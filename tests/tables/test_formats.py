@@ -1,0 +1,212 @@
+"""Every format gives the same table as the clean CSV, under any name."""
+
+import gzip
+import subprocess
+import sys
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyreadstat
+import pytest
+
+from sepset_engine.errors import InvalidInputError, TooLargeError
+from sepset_engine.table import Kind
+from tests.tables.samples import CLEAN, SURVEY, as_csv, as_ipc, as_npy, cells, read, saved, summary
+
+WRITERS = {
+    "parquet": lambda: SURVEY.to_parquet(row_group_size=7),
+    "arrows": lambda: as_ipc(SURVEY, batch_rows=7),
+    "arrow": lambda: as_ipc(SURVEY, new=pa.ipc.new_file),
+    "feather": lambda: saved(SURVEY.to_feather),
+    "polars.arrows": lambda: as_ipc(pl.from_pandas(SURVEY)),
+    "text.arrows": lambda: as_ipc(SURVEY.astype("string")),
+    "jsonl": lambda: SURVEY.to_json(orient="records", lines=True).encode(),
+    "json": lambda: SURVEY.to_json(orient="records", indent=2).encode("utf-16"),
+    "xlsx": lambda: saved(lambda file: SURVEY.to_excel(file, index=False, startrow=2, startcol=1)),
+    "dta": lambda: saved(lambda file: SURVEY.to_stata(file, write_index=False, version=118)),
+    "old.dta": lambda: saved(lambda file: SURVEY.to_stata(file, write_index=False, version=114)),
+}
+
+
+def workbook(**pages):
+    book = openpyxl.Workbook()
+    book.remove(book.active)
+    for name, rows in pages.items():
+        page = book.create_sheet(name)
+        for row in rows:
+            page.append(row)
+    return saved(book.save)
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_each_format_reads_as_the_clean_file(suffix):
+    content, expected = WRITERS[suffix](), summary(read(CLEAN))
+    for name in (f"table.{suffix}", "-", "table.csv"):
+        assert summary(read(content, name)) == expected
+    assert summary(read(gzip.compress(content), f"table.{suffix}.gz")) == expected
+    assert summary(read(CLEAN, f"table.{suffix}")) == expected
+    assert summary(read(content, columns=("age", "town"))) == [expected[1], expected[4]]
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+@pytest.mark.parametrize("share", [0.02, 0.47, 0.9])
+def test_a_file_cut_short_is_refused(suffix, share):
+    content = WRITERS[suffix]()
+    with pytest.raises(InvalidInputError, match=r"damaged|not valid JSON|must be an object"):
+        read(content[: int(len(content) * share) // 2 * 2], f"table.{suffix}")
+
+
+@pytest.mark.parametrize("dtype", ["i1", "u1", ">i4", "u8", "f2", "f4", ">f8", "U3", "S3"])
+@pytest.mark.parametrize("order", "CF")
+def test_numpy_arrays(dtype, order):
+    values = np.random.default_rng(1).integers(0, [1, 2, 5, 120], (300, 4)) + np.array([3, 0, 2, 0])
+    reading = read(as_npy(values.astype(dtype, order=order)))
+    assert summary(reading) == summary(read(as_csv(pd.DataFrame(values))))
+    for column in reading.table.columns:  # kernels compile once for this layout
+        assert column.values.dtype == (np.int16 if column.discrete else np.float64)
+        assert column.values.flags.c_contiguous
+        assert column.values.flags.writeable
+
+
+def test_a_wide_array_with_missing_cells():
+    values = np.random.default_rng(1).choice([-1, 1, np.nan], (270, 300))
+    columns = read(as_npy(values)).table.columns
+    np.testing.assert_array_equal([np.array([-1, 1, np.nan])[column.values] for column in columns], values.T)
+
+
+def test_a_structured_array():
+    frame = SURVEY[["mood", "income", "age"]]
+    assert summary(read(as_npy(frame.to_records(index=False)))) == summary(read(as_csv(frame)))
+
+
+def test_booleans_are_alike_everywhere():
+    frame = pd.DataFrame({"0": [True, False, True], "1": [False, False, True]})
+    expected = summary(read(as_csv(frame), header=True))
+    for content in (as_ipc(frame), as_npy(frame.to_numpy()), frame.to_json(orient="records", lines=True)):
+        assert summary(read(content)) == expected
+
+
+@pytest.mark.parametrize("save", [as_ipc, pd.DataFrame.to_parquet])
+@pytest.mark.parametrize("ordered", [False, True])
+def test_declared_categories_keep_their_order(save, ordered):
+    states = ["low", "NA", "unused", "high"]
+    frame = pd.DataFrame({"x": pd.Categorical(["high", None, "low", "NA"], states, ordered)})
+    [column] = read(save(frame)).table.columns
+    assert (column.kind, list(column.states)) == (Kind.ORDINAL if ordered else Kind.CATEGORICAL, states)
+    assert cells(column) == ["high", None, "low", "NA"]
+
+
+def test_polars_declares_an_order_only_for_enums():
+    frame = pl.DataFrame(
+        {"a": list("zxyz"), "b": list("zxyz")}, {"a": pl.Categorical, "b": pl.Enum(list("yzx"))}
+    )
+    assert [column.states for column in read(as_ipc(frame)).table.columns] == [tuple("xyz"), tuple("yzx")]
+
+
+def test_batches_with_their_own_dictionaries():
+    batches = [{"x": pa.array(list(letters)).dictionary_encode()} for letters in ("ab", "cb")]
+    assert cells(read(as_ipc(*batches)).table.columns[0]) == list("abcb")
+
+
+def test_frames_leave_out_their_index_dates_and_lists():
+    frame = SURVEY.assign(day=pd.Timestamp("2024-01-31"), tags=[[1]] * 60).rename(index="r{}".format)
+    reading = read(frame.to_parquet())
+    assert summary(reading) == summary(read(CLEAN))
+    assert [column.name for column in reading.left_out] == ["day", "tags", "column 8"]
+
+
+def test_json_keys_may_come_and_go():
+    reading = read('{"a": 1, "c": [1]}\n\n{"b": "y", "a": "2"}\n{"b": "n", "a": 1.0}\n')
+    assert [cells(column) for column in reading.table.columns] == [["1", "2", "1"], [None, "y", "n"]]
+    assert reading.left_out[0].name == "c"
+
+
+def test_sheets():
+    content = workbook(
+        Notes=[["About"], ["Made in May"]],
+        First=[["a", "b"], [1, 2], [2, 1]],
+        Next=[list("cd"), list("yn"), list("ny")],
+    )
+    assert read(content).table.names == ("a", "b")
+    assert read(content).notes == ("Read the sheet 'First'. Give `sheet` to read 'Notes', 'Next'.",)
+    assert read(content, sheet="Next").table.names == ("c", "d")
+    with pytest.raises(InvalidInputError, match=r"'next' is not a sheet.*nearest: 'Next'"):
+        read(content, sheet="next")
+
+
+def test_numbers_stored_as_text_beside_real_ones():
+    content = workbook(Data=[["Title"], ["a", "b"], [1.234, "1.981"], ["2,5", 400], ["#N/A", 2.125], [7, 3]])
+    a, b = read(content).table.columns
+    assert (cells(a), cells(b)) == ([1.234, 2.5, None, 7], [1981, 400, 2.125, 3])
+    assert cells(read('{"a": 1.234}\n{"a": "2,5"}\n{"a": 7}').table.columns[0]) == [1.234, 2.5, 7]
+
+
+def test_a_spreadsheet_error_names_its_cell():
+    with pytest.raises(InvalidInputError, match="row 3, column 'b': '#DIV/0!'"):
+        read(workbook(Data=[["a", "b"], [1, 0.5], [2, "#DIV/0!"], [3, 0.7]]))
+
+
+def test_a_cell_in_the_far_corner_is_refused():
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    with pytest.raises(TooLargeError, match="would need"):
+        read(saved(book.save))
+
+
+def test_spss_labels_and_missing_codes(tmp_path):
+    frame = pd.DataFrame(
+        {"mood": [3, 1, 2, 9, 1, 3], "ends": [1, 2, 3, 3, 1, 2], "age": [31, -1, 45, 52, 28, 60]}
+    )
+    pyreadstat.write_sav(
+        frame,
+        tmp_path / "a.sav",
+        variable_value_labels={
+            "mood": {1: "low", 2: "fair", 3: "good", 9: "refused"},
+            "ends": {1: "no", 3: "yes"},
+        },
+        missing_ranges={"mood": [9], "age": [-1]},
+        variable_measure={"mood": "ordinal"},
+    )
+    mood, ends, age = read((tmp_path / "a.sav").read_bytes()).table.columns
+    assert (mood.kind, mood.states) == (Kind.ORDINAL, ("low", "fair", "good"))
+    assert cells(mood) == ["good", "low", "fair", None, "low", "good"]
+    assert (ends.kind, ends.states) == (Kind.ORDINAL, ("1", "2", "3"))
+    assert cells(age) == [31, None, 45, 52, 28, 60]
+    pyreadstat.write_sav(SURVEY, tmp_path / "b.zsav", compress=True)
+    assert summary(read((tmp_path / "b.zsav").read_bytes())) == summary(read(CLEAN))
+
+
+def test_stata_labels_and_missing_codes(tmp_path):
+    pyreadstat.write_dta(
+        pd.DataFrame({"vote": [2, "a", 1, 2]}),
+        tmp_path / "a.dta",
+        variable_value_labels={"vote": {1: "yes", 2: "no", "a": "absent"}},
+        missing_user_values={"vote": ["a"]},
+    )
+    [vote] = read((tmp_path / "a.dta").read_bytes()).table.columns
+    assert (vote.states, cells(vote)) == (("yes", "no"), ["no", None, "yes", "no"])
+
+
+def test_the_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyreadstat", None)
+    with pytest.raises(InvalidInputError, match=r"Stata.*pip install pyreadstat"):
+        read(WRITERS["dta"]())
+
+
+def test_reading_imports_nothing_slow(tmp_path):
+    frame = SURVEY.drop(columns="town").astype({"mood": "category"})
+    for name, content in {"a": as_csv(frame).encode(), "b": as_ipc(frame), "c": frame.to_parquet()}.items():
+        (tmp_path / name).write_bytes(content)
+    script = """
+import pathlib, sys
+from sepset_engine.control import Control
+from sepset_worker.source import Source
+from sepset_worker.tables.reading import ReadOptions, read_table
+for path in pathlib.Path().iterdir():
+    read_table(Source(path.name, 0, "", lambda: path.open("rb")), ReadOptions(), Control())
+print(sorted({"bs4", "numba", "pandas", "scipy"} & set(sys.modules)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "[]\n"
