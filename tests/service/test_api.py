@@ -17,7 +17,7 @@ from sepset.v1.jobs_pb2 import JobSpec, ListJobsRequest, StreamResultsRequest, S
 from tests.service.inputs import VOTES, bearer, chain, slow_job
 from tests.serving import free_port, wait_until
 
-METHODS = service_pb2.DESCRIPTOR.services_by_name["Sepset"].methods
+METHODS = list(service_pb2.DESCRIPTOR.services_by_name["Sepset"].methods)
 
 
 def refusal(call):
@@ -138,7 +138,7 @@ def test_a_file_name_is_never_a_path(new_user, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("kind", JobSpec.DESCRIPTOR.fields_by_name)
+@pytest.mark.parametrize("kind", list(JobSpec.DESCRIPTOR.fields_by_name))
 def test_an_empty_spec_of_any_kind_fails_as_invalid_input(lab, kind):
     with pytest.raises(sepset.InvalidInputError):
         lab.submit(JobSpec(**{kind: {}})).result()

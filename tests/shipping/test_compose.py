@@ -17,14 +17,16 @@ from tests.serving import SEPSET, Daemon, free_port, wait_until
 COMPOSE = ROOT / "docker-compose.yml"
 
 
+def succeeds(command, env):
+    return subprocess.run(command, env=os.environ | env, capture_output=True).returncode == 0
+
+
 def test_compose_accepts_the_file_only_with_a_password():
     program = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]
-    if not shutil.which(program[0]) or subprocess.run([*program, "version"], capture_output=True).returncode:
+    if not (shutil.which(program[0]) and succeeds([*program, "version"], {})):
         pytest.skip("Docker Compose is not installed")
     for password, valid in (("secret", True), ("", False)):
-        environment = os.environ | {"SEPSET_REDIS_PASSWORD": password}
-        outcome = subprocess.run([*program, "-f", COMPOSE, "config"], env=environment, capture_output=True)
-        assert (outcome.returncode == 0) == valid
+        assert succeeds([*program, "-f", COMPOSE, "config"], {"SEPSET_REDIS_PASSWORD": password}) == valid
 
 
 def test_the_services_commands_make_a_working_lab(tmp_path):
