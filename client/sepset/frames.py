@@ -51,7 +51,10 @@ def _pandas_reader(frame: "pd.DataFrame") -> pa.RecordBatchReader:
 
     frame = frame.set_axis(list(map(str, frame.columns)), axis=1)
     for position, kind in enumerate(frame.dtypes):
-        if kind == "object" and pd.api.types.infer_dtype(frame.iloc[:, position]) in _MIXED:
+        if isinstance(kind, pd.CategoricalDtype) and isinstance(kind.categories, pd.IntervalIndex):
+            # pandas cannot read back the Arrow type that it gives to bins.
+            frame.isetitem(position, frame.iloc[:, position].cat.rename_categories(str))
+        elif kind == "object" and pd.api.types.infer_dtype(frame.iloc[:, position]) in _MIXED:
             # Numbers beside text, as from a workbook, are read as they would be from a file.
             frame.isetitem(position, frame.iloc[:, position].astype("string"))
     # An index labels rows, and is no variable. Only a matrix needs it, to match its rows to its columns.
@@ -70,6 +73,9 @@ def _pandas_reader(frame: "pd.DataFrame") -> pa.RecordBatchReader:
 
 
 def _stored_field(field: pa.Field) -> pa.Field:
+    # ADBC marks the text of PostgreSQL's numerics as opaque.
+    if isinstance(field.type, pa.OpaqueType):
+        return pa.field(field.name, field.type.storage_type)
     # A slice of string views would carry the text of the whole column.
     return field.with_type(pa.large_string()) if pa.types.is_string_view(field.type) else field
 

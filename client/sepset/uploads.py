@@ -51,8 +51,11 @@ def _write(data: Any, file: IO[bytes]) -> str:
         data = {str(index): column for index, column in enumerate(data.T)}
     # The type is asked, since a frame has an attribute for each of its columns.
     kind = type(data)
-    method = next((name for name in _BATCH_METHODS if hasattr(kind, name)), None)
-    if method or isinstance(data, Mapping) or hasattr(kind, "__arrow_c_stream__"):
+    if hasattr(kind, "to_frame") and not hasattr(kind, "columns"):
+        raise InvalidInputError("This is one column, not a table. Give a data frame.")
+    streams = hasattr(kind, "__arrow_c_stream__")
+    method = next((name for name in _BATCH_METHODS if hasattr(kind, name) and not streams), None)
+    if streams or method or isinstance(data, Mapping):
         from sepset.frames import write_frame
 
         write_frame(data, method, file)

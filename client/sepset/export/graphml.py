@@ -14,7 +14,10 @@ _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 
 def write_graphml(result: Result, file: IO[bytes]) -> None:
     graph = result.to_networkx()
-    if name := next(filter(_NOT_IN_XML.search, map(str, graph)), None):
+    # The nodes of a junction tree are tuples of names.
+    graph = nx.relabel_nodes(graph, {node: to_json(node) for node in graph if isinstance(node, tuple)})
+    graph.graph["provenance"] = result.provenance
+    if name := next(filter(_NOT_IN_XML.search, graph), None):
         raise InvalidInputError(f"GraphML cannot hold the control character in {name!r}. Use .json or .csv.")
     nodes, edges = graph.nodes(data=True), graph.edges(data=True)
     for attributes in (graph.graph, *(node[-1] for node in nodes), *(edge[-1] for edge in edges)):

@@ -11,15 +11,15 @@ from matplotlib.collections import LineCollection, PatchCollection
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Rectangle
+from matplotlib.patches import BoxStyle, FancyArrowPatch, FancyBboxPatch, Rectangle
 
 from sepset.export.json_values import to_json
 from sepset.plots import palette
 from sepset.plots.bars import Bars
 from sepset.plots.heat_map import HeatMap
-from sepset.plots.junction_tree import TreeDiagram
+from sepset.plots.junction_tree import Box, TreeDiagram
 from sepset.plots.labels import shortened
-from sepset.plots.network import Network
+from sepset.plots.network import Network, Node
 from sepset.plots.pictures import Picture, picture
 from sepset.results.result import Result
 
@@ -97,31 +97,50 @@ def _frame(axes: Axes, width: float, height: float) -> float:
     return float(min(inches / (width, height))) * _POINTS_PER_INCH
 
 
+def _rounded(box: Node | Box, radius: float) -> FancyBboxPatch:
+    corner = box.x - box.width / 2, box.y - box.height / 2
+    if 2 * radius >= max(box.width, box.height):
+        return FancyBboxPatch(corner, box.width, box.height, BoxStyle("circle", pad=0))
+    return FancyBboxPatch(corner, box.width, box.height, BoxStyle("round", pad=0, rounding_size=radius))
+
+
 def _draw_network(network: Network, axes: Axes) -> None:
     pixel = _frame(axes, network.width, network.height)
-    points = np.array([(circle.x, circle.y) for circle in network.circles]).reshape(-1, 2)
-    lines, radius = network.lines, network.radius * pixel
-    segments = [points[[line.source, line.target]] for line in lines]
+    shapes = [_rounded(node, network.corner_radius) for node in network.nodes]
+    fills = [node.colour for node in network.nodes]
+    rim = min(1, network.corner_radius / 9) * pixel
+    axes.add_collection(
+        PatchCollection(shapes, facecolor=fills, edgecolor=palette.RIM, linewidth=rim, zorder=3)
+    )
+
+    points, lines = [(node.x, node.y) for node in network.nodes], network.lines
+    segments = [(points[line.source], points[line.target]) for line in lines]
     colours = [to_rgba(line.colour, line.opacity) for line in lines]
     widths = [line.width * pixel for line in lines]
     if network.directed:
-        arrow: dict[str, Any] = {"arrowstyle": "-|>", "mutation_scale": 1.5 * radius, "shrinkB": radius}
-        for (tail, head), colour, width in zip(segments, colours, widths, strict=True):
-            axes.add_artist(FancyArrowPatch(tail, head, color=colour, linewidth=width, **arrow))
+        for line, segment, colour in zip(lines, segments, colours, strict=True):
+            # The arrow stops at the rim of its head's shape.
+            head = _rounded(network.nodes[line.target], network.corner_radius)
+            head.set_transform(axes.transData)
+            arrow: dict[str, Any] = {
+                "arrowstyle": "-|>",
+                "mutation_scale": network.font_size * pixel,
+                "shrinkB": 0,
+            }
+            axes.add_artist(
+                FancyArrowPatch(*segment, patchB=head, color=colour, lw=line.width * pixel, **arrow)
+            )
     elif lines:
         styles: list[Any] = [_DASHES if line.dashed else "solid" for line in lines]
         axes.add_collection(LineCollection(segments, colors=colours, linewidths=widths, linestyles=styles))
-    fills = [circle.colour for circle in network.circles]
-    rim = min(1, network.radius / 9) * pixel
-    axes.scatter(*points.T, (2 * radius) ** 2, fills, edgecolors=palette.INK, linewidths=rim, zorder=3)
+
     style = {**_CENTRED, "fontsize": network.font_size * pixel, "zorder": 4}
     if not network.inside:
-        backing = {"boxstyle": "round,pad=0.08", "facecolor": "white", "alpha": 0.75, "linewidth": 0}
+        backing = {"boxstyle": "round,pad=0.08", "facecolor": "white", "alpha": 0.8, "linewidth": 0}
         style |= {"va": "top", "bbox": backing}
-    drop = 0 if network.inside else network.radius + 2
-    for circle in network.circles:
-        if circle.reveal <= 1:
-            axes.text(circle.x, circle.y + drop, circle.label, **style)
+    for node in network.nodes:
+        if node.reveal <= 1:
+            axes.text(node.x, node.y + (0 if network.inside else node.height / 2 + 2), node.label, **style)
     if network.legend:
         handles = [
             Line2D([], [], color=key.colour, lw=key.width * pixel, ls=_DASHES if key.dashed else "solid")
@@ -144,8 +163,8 @@ def _draw_heat_map(heat: HeatMap, axes: Axes) -> None:
     image = axes.imshow(
         heat.values, colours, vmin=heat.low, vmax=heat.high, extent=(0, side, side, 0), interpolation="none"
     )
-    axes.hlines(heat.borders, 0, side, palette.RULE, linewidth=0.4)
-    axes.vlines(heat.borders, 0, side, palette.RULE, linewidth=0.4)
+    axes.hlines(heat.borders, 0, side, palette.RULE, linewidth=0.4, zorder=0.5)
+    axes.vlines(heat.borders, 0, side, palette.RULE, linewidth=0.4, zorder=0.5)
     blocks = [Rectangle((left, top), width, height) for left, top, width, height in heat.outlines]
     outline = 0.8 if side <= 60 else 0.35
     axes.add_collection(PatchCollection(blocks, facecolor="none", edgecolor=palette.INK, linewidth=outline))
@@ -162,13 +181,18 @@ def _draw_heat_map(heat: HeatMap, axes: Axes) -> None:
 
 def _draw_tree(tree: TreeDiagram, axes: Axes) -> None:
     pixel = _frame(axes, tree.width, tree.height)
-    segments = [[(tree.boxes[end].x, tree.boxes[end].y) for end in link] for link in tree.links]
-    axes.add_collection(LineCollection(segments, colors=palette.UNSIGNED, linewidths=1.2 * pixel, zorder=0))
+    segments = [_elbowed(tree, tree.boxes[parent], tree.boxes[child]) for parent, child in tree.links]
+    axes.add_collection(LineCollection(segments, colors=palette.RIM, linewidths=1.2 * pixel, zorder=0))
+    shapes, fills = [_rounded(box, 6) for box in tree.boxes], [box.colour for box in tree.boxes]
+    axes.add_collection(PatchCollection(shapes, facecolor=fills, edgecolor=palette.RIM, linewidth=pixel))
     for box in tree.boxes:
-        corner = box.x - box.width / 2, box.y - box.height / 2
-        paint: dict[str, Any] = {"facecolor": box.colour, "edgecolor": palette.UNSIGNED, "linewidth": pixel}
-        axes.add_artist(FancyBboxPatch(corner, box.width, box.height, "round,pad=0,rounding_size=6", **paint))
         axes.text(box.x, box.y, box.label, fontsize=tree.font_size * pixel, **_CENTRED)
+
+
+def _elbowed(tree: TreeDiagram, parent: Box, child: Box) -> list[tuple[float, float]]:
+    x, y = child.x - child.width / 2 - tree.elbow, child.y - child.height / 2 - tree.elbow
+    turns = [(x, parent.y), (x, child.y)] if tree.sideways else [(parent.x, y), (child.x, y)]
+    return [(parent.x, parent.y), *turns, (child.x, child.y)]
 
 
 def _bar_places(bars: Bars) -> tuple[list[tuple[float, float]], tuple[float, float]]:

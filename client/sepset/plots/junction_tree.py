@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import log, sqrt
+from math import sqrt
 
 import networkx as nx
 import numpy as np
@@ -10,12 +10,14 @@ import numpy as np
 from sepset.plots import palette
 from sepset.plots.labels import counted, shortened, text_sizes, wrapped
 from sepset.results.blocks import Floats
+from sepset.results.triangulation import Triangulation
 
-_MOST_CLIQUES = 60
+_MOST_CLIQUES = 50
 _MOST_NAMES = 12
 _FONT_SIZE = 12
+_PAGE = (1100, 1300)
 _PADDING = (14, 10)
-_SIBLING_GAP, _LEVEL_GAP = 12, 22
+_SIBLING_GAP, _LEVEL_GAP = 12, 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,18 +33,21 @@ class Box:
 
 @dataclass(frozen=True)
 class TreeDiagram:
-    """`links` join boxes, by index."""
+    """`links` run down or `sideways` from one box to another, by index, and turn at `elbow` before it."""
 
     width: float
     height: float
     font_size: float
+    sideways: bool
+    elbow: float
     boxes: list[Box]
     links: list[tuple[int, int]]
     caption: str
 
 
-def tree_diagram(cliques: Sequence[Sequence[str]], tree: Sequence[tuple[int, int]]) -> TreeDiagram:
-    forest = _around_largest(cliques, tree)
+def tree_diagram(triangulation: Triangulation) -> TreeDiagram:
+    cliques = triangulation.cliques
+    forest = _around_largest(cliques, triangulation.tree)
     members: list[Sequence[str]] = []
     colours, links, box_of = [], [], {}
     for component in sorted(nx.connected_components(forest), key=len, reverse=True):
@@ -50,7 +55,7 @@ def tree_diagram(cliques: Sequence[Sequence[str]], tree: Sequence[tuple[int, int
         for parent, child in [(root, root), *nx.dfs_edges(forest, root)]:
             if parent != child:
                 links += [(box_of[parent], len(members)), (len(members), len(members) + 1)]
-                members.append([name for name in cliques[child] if name in cliques[parent]])
+                members.append(list(filter(set(cliques[parent]).__contains__, cliques[child])))
                 colours.append(palette.SEPARATOR)
             box_of[child] = len(members)
             members.append(cliques[child])
@@ -59,18 +64,17 @@ def tree_diagram(cliques: Sequence[Sequence[str]], tree: Sequence[tuple[int, int
     sizes = text_sizes(labels, _FONT_SIZE) + _PADDING
     # Top down or left to right, whichever better fits a page.
     choices = _tidy(sizes, links), _tidy(sizes[:, ::-1], links)[:, ::-1]
-    centres = min(choices, key=lambda places: abs(log(np.divide(*_extent(places, sizes)) / 1.4)))
-    boxes = [
-        Box(members[k], labels[k], *centres[k].tolist(), *sizes[k].tolist(), colours[k])  # type: ignore[call-arg]
-        for k in range(len(members))
-    ]
+    upright, turned = (np.divide(_extent(places, sizes), _PAGE).max() for places in choices)
+    sideways = bool(turned < upright)
+    centres = choices[sideways]
+    boxes = list(map(Box, members, labels, *np.column_stack([centres, sizes]).T.tolist(), colours))
     largest = counted(max(map(len, cliques), default=0), "variable")
     caption = (
         f"{counted(len(cliques), 'clique')} (blue), the largest of {largest}, and their separators (yellow)."
     )
     if len(forest) < len(cliques):
         caption += f" Only the {len(forest)} cliques nearest the largest are drawn."
-    return TreeDiagram(*_extent(centres, sizes), _FONT_SIZE, boxes, links, caption)
+    return TreeDiagram(*_extent(centres, sizes), _FONT_SIZE, sideways, _LEVEL_GAP / 2, boxes, links, caption)
 
 
 def _around_largest(cliques: Sequence[Sequence[str]], tree: Sequence[tuple[int, int]]) -> "nx.Graph[int]":
@@ -104,7 +108,9 @@ def _tidy(sizes: Floats, links: list[tuple[int, int]]) -> Floats:
         depths[box] = depths[parent] + 1
     levels = np.zeros(len(sizes))
     np.maximum.at(levels, depths, sizes[:, 1] + _LEVEL_GAP)
-    centres = np.column_stack([np.zeros(len(sizes)), (np.cumsum(levels) - levels / 2)[depths]])
+    centres = np.column_stack(
+        [np.zeros(len(sizes)), (np.cumsum(levels) - levels)[depths] + sizes[:, 1] / 2 + 2]
+    )
     free = {-1: 0.0}
     for box, strip in enumerate(strips):
         parent = parent_of.get(box, -1)

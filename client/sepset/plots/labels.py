@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 from rich.cells import cell_len
 
-LINE_HEIGHT = 1.2
-_CHARACTER_WIDTH = 0.62
+_LINE_HEIGHT = 1.2
+_CHARACTER_WIDTH, _CAPITAL_EXTRA = 0.59, 0.11
 
 
 def shortened(text: str, length: int = 40) -> str:
@@ -29,8 +29,13 @@ def wrapped(text: str, width: int, after: str = "_ -") -> str:
 
 def text_sizes(texts: Sequence[str], font_size: float) -> NDArray[np.float64]:
     """About the width and height of each text."""
-    cells = [(max(map(cell_len, lines)), len(lines)) for lines in (text.split("\n") for text in texts)]
-    return np.array(cells, np.float64).reshape(-1, 2) * [_CHARACTER_WIDTH, LINE_HEIGHT] * font_size
+    split = (text.split("\n") for text in texts)
+    ems = [(max(map(_line_width, lines)), _LINE_HEIGHT * len(lines)) for lines in split]
+    return np.array(ems, np.float64).reshape(-1, 2) * font_size
+
+
+def _line_width(line: str) -> float:
+    return _CHARACTER_WIDTH * cell_len(line) + _CAPITAL_EXTRA * sum(c.isupper() or c.isdigit() for c in line)
 
 
 def counted(count: int, noun: str) -> str:

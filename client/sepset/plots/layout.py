@@ -3,43 +3,31 @@
 import networkx as nx
 import numpy as np
 
+from sepset.plots.untangling import untangled
 from sepset.results.blocks import Floats, Ints
 
 _PIVOTS = 20
 _GRAVITY = 0.35
-_MOST_EDGES_RESTARTED = 250
-_STARTS = 8
+_FEW_NODES, _FEW_EDGES = 50, 200
+_MANY_NODES = 1000
 
 
-def arrange(count: int, edges: Ints, strengths: Floats, frame: Floats) -> Floats:
-    """Positions that fill the frame, with strongly joined nodes close together. The same each time."""
-    random = np.random.default_rng(0)
-    start = _pivot_scaling(count, edges, random)
-    pulls = np.maximum(strengths / np.quantile(strengths, 0.9), 0.02) ** 1.5
-    noises = np.geomspace(0.02, 3, _STARTS if len(edges) <= _MOST_EDGES_RESTARTED else 1)
-    tries = [
-        _fitted(_relaxed(start + random.normal(0, noise, start.shape), edges, pulls), frame)
-        for noise in noises
-    ]
-    return min(tries, key=lambda points: _clutter(points, edges, pulls)) if len(tries) > 1 else tries[0]
-
-
-def separate(centres: Floats, sizes: Floats, frame: Floats) -> Floats:
-    """Nudges boxes apart, and keeps them inside the frame."""
-    centres = centres.copy()
-    reach = (sizes[:, None] + sizes) / 2
-    for step in range(120):
-        centres = np.clip(centres, sizes / 2, frame - sizes / 2)
-        if step % 10 == 0:
-            near = (np.abs(centres[:, None] - centres) < 2.5 * reach).all(axis=2)
-            first, second = np.nonzero(np.triu(near, 1))
-        apart = centres[first] - centres[second]
-        overlap = np.maximum(reach[first, second] - np.abs(apart), 0)
-        # Each pair moves along the axis on which it has less far to go.
-        push = np.copysign(overlap, apart) * (overlap == overlap.min(axis=1, keepdims=True)) * 0.55
-        np.add.at(centres, first, push)
-        np.subtract.at(centres, second, push)
-    return np.clip(centres, sizes / 2, frame - sizes / 2)
+def place(
+    edges: Ints, strengths: Floats, boxes: Floats, gap: float, frame: Floats, margin: Floats
+) -> tuple[Floats, Floats]:
+    """The boxes' centres, and the frame. Boxes without edges come last, and get rows added below it."""
+    joined = int(edges.max(initial=-1)) + 1
+    centres = np.zeros((0, 2))
+    if joined:
+        centres = _arranged(edges, strengths, boxes[:joined], gap, (margin / 2, frame - margin / 2))
+    if joined == len(boxes):
+        return centres, frame
+    alone, cell = len(boxes) - joined, boxes[joined:].max(axis=0) + gap
+    across = min(alone, max(1, int((frame[0] - margin[0]) // cell[0])))
+    rows, columns = np.divmod(np.arange(alone), across)
+    top = ((centres + boxes[:joined] / 2)[:, 1].max() + gap / 2 if joined else 0) + cell[1] / 2 + 4
+    grid = np.column_stack([columns - (across - 1) / 2, rows]) * cell + [frame[0] / 2, top]
+    return np.concatenate([centres, grid]), np.array([frame[0], grid[-1, 1] + max(cell[1] / 2, 20)])
 
 
 def reveal_zooms(centres: Floats, sizes: Floats, order: Ints) -> Floats:
@@ -51,6 +39,47 @@ def reveal_zooms(centres: Floats, sizes: Floats, order: Ints) -> Floats:
         clear = ((sizes[:index] + sizes[index]) / 2 / apart).min(axis=1)
         zooms[index] = clear.max(initial=0, where=clear > zooms[:index])
     return zooms[np.argsort(order)]
+
+
+def _arranged(
+    edges: Ints, strengths: Floats, sizes: Floats, gap: float, bounds: tuple[Floats, Floats]
+) -> Floats:
+    """Strongly joined nodes come close together, and the same way each time."""
+    random = np.random.default_rng(0)
+    start = _pivot_scaling(len(sizes), edges, random)
+    pulls = np.maximum(strengths / np.quantile(strengths, 0.9), 0.02) ** 1.5
+
+    def attempt(noise: float) -> Floats:
+        points = _relaxed(start + random.normal(0, noise, start.shape), edges, pulls)
+        return _separated(bounds[0] + _stretched(_turned(points), bounds[1] - bounds[0]), sizes + gap, bounds)
+
+    if len(sizes) > _FEW_NODES or len(edges) > _FEW_EDGES:
+        return attempt(0.02)
+    polished = [untangled(attempt(noise), edges, pulls, sizes, gap, bounds) for noise in (0.02, 0.3, 1, 3)]
+    centres = min(polished, key=lambda outcome: outcome[0])[1]
+    return bounds[0] + _stretched(centres, bounds[1] - bounds[0])
+
+
+def _separated(centres: Floats, sizes: Floats, bounds: tuple[Floats, Floats]) -> Floats:
+    """Nudges boxes apart, with their centres kept within bounds."""
+    for step in range(300 if len(centres) <= _MANY_NODES else 30):
+        if step % 10 == 0:
+            near = [
+                np.abs(along[:, None] - along) < 2 * size.max()
+                for along, size in zip(centres.T, sizes.T, strict=True)
+            ]
+            first, second = np.nonzero(np.triu(near[0] & near[1], 1))
+        apart = centres[first] - centres[second]
+        overlap = np.maximum((sizes[first] + sizes[second]) / 2 - np.abs(apart), 0)
+        # Each pair moves along the axis on which it has less far to go.
+        push = 0.55 * np.copysign(overlap, apart) * (overlap == overlap.min(axis=1, keepdims=True))
+        centres = np.clip(centres + _net_forces(first, second, push, len(centres)), *bounds)
+    return centres
+
+
+def _net_forces(first: Ints, second: Ints, forces: Floats, count: int) -> Floats:
+    """Each force acts on a first node, and its opposite on a second."""
+    return np.column_stack([np.bincount(first, f, count) - np.bincount(second, f, count) for f in forces.T])
 
 
 def _pivot_scaling(count: int, edges: Ints, random: np.random.Generator) -> Floats:
@@ -78,14 +107,12 @@ def _relaxed(start: Floats, edges: Ints, pulls: Floats) -> Floats:
     count = len(start)
     points = start * np.sqrt(count)
     first, second = edges.T
-    for heat in np.geomspace(0.3 * np.sqrt(count), 0.02, 250 if count <= 1000 else 120):
+    for heat in np.geomspace(0.3 * np.sqrt(count), 0.02, 250 if count <= _MANY_NODES else 120):
         x, y = points.T.astype(np.float32)
         force = _repulsion(x, y) - _GRAVITY * points
         apart = points[second] - points[first]
         tension = apart * (pulls * np.hypot(*apart.T))[:, None]
-        for axis in range(2):
-            force[:, axis] += np.bincount(first, tension[:, axis], count)
-            force[:, axis] -= np.bincount(second, tension[:, axis], count)
+        force += _net_forces(first, second, tension, count)
         points += force * (heat / np.maximum(np.hypot(*force.T), 4 * heat))[:, None]
     return points
 
@@ -101,21 +128,13 @@ def _repulsion(x: Floats, y: Floats) -> Floats:
     return force
 
 
-def _fitted(points: Floats, frame: Floats) -> Floats:
-    """Turned so that its long axis lies across, and stretched over the frame, though at most twofold."""
-    points = points - points.mean(axis=0)
-    points = points @ np.linalg.svd(points, full_matrices=False)[2].T
-    points -= (points.min(axis=0) + points.max(axis=0)) / 2
+def _turned(points: Floats) -> Floats:
+    """With the long axis across."""
+    return points @ np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[2].T
+
+
+def _stretched(points: Floats, frame: Floats) -> Floats:
+    """Over the frame, though at most twice as much one way as the other."""
+    points = points - (points.min(axis=0) + points.max(axis=0)) / 2
     scale = frame / np.maximum(np.ptp(points, axis=0), 1e-9)
     return np.asarray(points * np.minimum(scale, 2 * scale.min()) + frame / 2)
-
-
-def _clutter(points: Floats, edges: Ints, pulls: Floats) -> float:
-    """Edges that cross, and edges that graze a node, weighted by their strength."""
-    places = points[:, 0] + 1j * points[:, 1]
-    tails, spans = places[edges[:, 0], None], np.diff(places[edges])
-    # Each node in each edge's own coordinates, in which the edge runs from 0 to 1.
-    seen = (places - tails) / spans
-    straddles = seen.imag[:, edges[:, 0]] * seen.imag[:, edges[:, 1]] < -1e-12
-    grazes = (np.abs(seen.real - 0.5) < 0.49) & (np.abs(seen.imag * spans) < 16)
-    return float(pulls @ (straddles & straddles.T) @ pulls + 3 * pulls @ grazes.sum(axis=1))

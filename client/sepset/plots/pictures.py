@@ -5,9 +5,11 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeAlias
 
 from sepset.errors import InvalidInputError
-from sepset.results.estimate import Estimate
+from sepset.model import Model
+from sepset.results.estimate import Edge, Estimate
 from sepset.results.gamma import Gamma
 from sepset.results.result import Result
+from sepset.results.triangulation import Triangulation
 
 if TYPE_CHECKING:
     from sepset.plots.bars import Bars
@@ -17,12 +19,13 @@ if TYPE_CHECKING:
 
 Picture: TypeAlias = "Network | HeatMap | TreeDiagram | Bars"
 
-WITH_PICTURES = (Estimate, Gamma)
+WITH_PICTURES = (Estimate, Gamma, Model, Triangulation)
 
 
 def pictures(result: Result) -> dict[str, Callable[[], Picture]]:
     """By name, the main one first. None is laid out until it is called for."""
     from sepset.plots.heat_map import heat_map
+    from sepset.plots.junction_tree import tree_diagram
     from sepset.plots.network import communities, network
 
     match result:
@@ -30,9 +33,16 @@ def pictures(result: Result) -> dict[str, Callable[[], Picture]]:
             return {
                 "network": partial(network, result.graph.nodes, result.edges),
                 "gamma": lambda: heat_map(result.gamma, communities(result.edges)),
+                "tree": lambda: tree_diagram(result.triangulation),
             }
         case Gamma():
             return {"gamma": partial(heat_map, result)}
+        case Triangulation():
+            return {"tree": partial(tree_diagram, result)}
+        case Model():
+            graph = result.graph
+            edges = [Edge(a, b, 1, False, None) for a, b in graph.edges]
+            return {"network": partial(network, graph.nodes, edges, directed=graph.directed, weighted=False)}
     return {}
 
 

@@ -38,6 +38,8 @@ _HEADINGS = {"network": "Network", "gamma": "log |Γ|", "tree": "Junction tree",
 def write_report(result: Result, file: IO[bytes]) -> None:
     summary = result.summary()
     listings = [item for item in summary if isinstance(item, Listing) and item.rows]
+    # A terminal shows what came last; a page, what comes first.
+    listings.sort(key=lambda listing: listing.title == "Columns")
     drawn, omitted = {}, []
     for name, draw in pictures(result).items():
         try:
@@ -47,7 +49,7 @@ def write_report(result: Result, file: IO[bytes]) -> None:
     data = {
         "pictures": {name: _page_data(picture) for name, picture in drawn.items()},
         "tables": [(listing.header, listing.rows[:_MOST_ROWS], len(listing.rows)) for listing in listings],
-        "palette": {"ink": palette.INK, "rule": palette.RULE, "link": palette.UNSIGNED, "ramp": palette.RAMP},
+        "palette": {"ink": palette.INK, "rule": palette.RULE, "rim": palette.RIM, "ramp": palette.RAMP},
     }
     scripts = [_asset("report.js")]
     if drawn.keys() & {"network", "tree"}:

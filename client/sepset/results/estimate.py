@@ -1,12 +1,13 @@
 """The result of `estimate`."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain
 from math import isnan
 from typing import TYPE_CHECKING, Any, Self
 
+from sepset.errors import InvalidInputError
 from sepset.graph import Graph
 from sepset.results.columns import Column, list_columns, unpack_columns
 from sepset.results.gamma import Gamma, GammaBlock, unpack_blocks
@@ -19,6 +20,8 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from sepset.job import Job
+    from sepset.results.triangulation import Triangulation
+    from sepset.session import Session
 
 
 @dataclass(slots=True)
@@ -59,6 +62,7 @@ class Estimate(Result):
     gamma: Gamma
     measures: dict[str, float]
     notes: tuple[str, ...]
+    _session: "Session | None" = field(default=None, compare=False)
 
     @classmethod
     def assemble(cls, parts: Iterator[EstimatePart], job: "Job[Any]") -> Self:
@@ -71,6 +75,7 @@ class Estimate(Result):
             Gamma(part.gamma for part in rest if part.HasField("gamma")),
             dict(sorted(summary.measures.items())),
             tuple(summary.notes),
+            job.session,
         )
 
     @classmethod
@@ -88,6 +93,21 @@ class Estimate(Result):
             edges=tuple((edge.a, edge.b) for edge in self.edges),
             terms=tuple(term.members for term in self.terms),
         )
+
+    @cached_property
+    def triangulation(self) -> "Triangulation":
+        """Of the graph. It is found by a short job on first use, so the client must still be open."""
+        from sepset.calls.triangulate import triangulate
+
+        if self._session is None:
+            raise InvalidInputError("A copy of an estimate has no client. Give its graph to triangulate().")
+        counts = {name: len(column.states) for name, column in self.columns.items() if column.states}
+        job = triangulate(self._session, self.graph, state_counts=counts)
+        try:
+            return job.result()
+        finally:
+            job.cancel()
+            self._session.delete(job)
 
     def fields(self) -> dict[str, Any]:
         names = ("edges", "terms", "graph", "gamma", "columns", "rows", "measures", "notes")
@@ -107,8 +127,8 @@ class Estimate(Result):
             terms,
             f"{len(self.edges):,} edges among {len(self.graph.nodes):,} variables"
             + (f", from {self.rows:,} rows." if self.rows else "."),
-            "Weights are on the scale of a partial correlation. Evidence is -log10 of the p-value.",
-            *(f"{name.replace('_', ' ')}: {value:.6g}" for name, value in self.measures.items() if value),
+            *self._explanation(),
+            *(f"{name.replace('_', ' ')}: {value:.4g}" for name, value in self.measures.items() if value),
             *self.notes,
         ]
 
@@ -136,8 +156,22 @@ class Estimate(Result):
         super().record_provenance(provenance)
         self.gamma.record_provenance(provenance)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A connection cannot be copied, or sent to another process."""
+        return {**vars(self), "_session": None}
+
     def __repr__(self) -> str:
         return f"<Estimate: {len(self.edges):,} edges among {len(self.graph.nodes):,} variables>"
+
+    def _explanation(self) -> list[str]:
+        if not self.edges:
+            return []
+        sentences = ["Weights are on the scale of a partial correlation."]
+        if any(column.type == "binary" for column in self.columns.values()):
+            sentences.append("For signs, a binary column's second state counts as high.")
+        if any(edge.evidence is not None for edge in self.edges):
+            sentences.append("Evidence is -log10 of the p-value.")
+        return [" ".join(sentences)]
 
     @property
     def _resampled(self) -> bool:

@@ -64,10 +64,12 @@ function graphView(section, picture, elements, style) {
   return view;
 }
 
+const placed = (box, index) => ({ data: { id: `${index}`, ...box }, position: { x: box.x, y: box.y } });
+
 function drawNetwork(section, network) {
-  const { circles, lines } = network;
+  const { nodes, lines } = network;
   const elements = [
-    ...circles.map((circle, index) => ({ data: { id: `${index}`, ...circle }, position: { x: circle.x, y: circle.y } })),
+    ...nodes.map(placed),
     ...lines.map((line) => ({ data: { ...line, source: `${line.source}`, target: `${line.target}` } })),
   ];
   // Zooming in spreads the nodes out and keeps their size, which makes room for more labels.
@@ -77,18 +79,21 @@ function drawNetwork(section, network) {
     {
       selector: "node",
       style: {
-        width: pixels(2 * network.radius),
-        height: pixels(2 * network.radius),
+        shape: (node) => (node.data("width") > 2.01 * network.corner_radius ? "round-rectangle" : "ellipse"),
+        "corner-radius": () => `${network.corner_radius / spread}px`,
+        width: (node) => node.data("width") / spread,
+        height: (node) => node.data("height") / spread,
+        "z-index": (node) => Number(node.data("reveal") <= spread),
         "background-color": "data(colour)",
-        "border-color": palette.ink,
-        "border-width": pixels(Math.min(1, network.radius / 9)),
+        "border-color": palette.rim,
+        "border-width": pixels(Math.min(1, network.corner_radius / 9)),
         label: (node) => (node.data("reveal") <= spread ? node.data("label") : ""),
         "font-size": pixels(network.font_size),
         "line-height": 1.1,
         "text-valign": network.inside ? "center" : "bottom",
         "text-margin-y": pixels(network.inside ? 0 : 2),
         "text-outline-color": "white",
-        "text-outline-width": pixels(network.inside ? 0 : network.font_size / 7),
+        "text-outline-width": pixels(network.inside ? 0 : 2),
       },
     },
     {
@@ -107,7 +112,7 @@ function drawNetwork(section, network) {
     { selector: "edge.faded", style: { opacity: 0.04 } },
     { selector: "node.near", style: { label: "data(label)", "z-index": 2 } },
     { selector: "edge.near", style: { opacity: 0.9 } },
-    { selector: "node.chosen", style: { "border-width": pixels(2.5), "font-weight": "bold", "z-index": 3 } },
+    { selector: "node.chosen", style: { "border-width": pixels(2.5), "border-color": palette.ink, "z-index": 3 } },
     { selector: "edge.weak", style: { display: "none" } },
   ]);
   let pending;
@@ -120,15 +125,15 @@ function drawNetwork(section, network) {
   });
 
   let found = view.collection();
-  const shownEdges = (nodes) => nodes.connectedEdges().not(".weak");
-  function highlight(nodes) {
-    const near = nodes.union(shownEdges(nodes)).union(shownEdges(nodes).connectedNodes());
+  const shownEdges = (ends) => ends.connectedEdges().not(".weak");
+  function highlight(chosen) {
+    const near = chosen.union(shownEdges(chosen)).union(shownEdges(chosen).connectedNodes());
     view.batch(() => {
       view.elements().removeClass("faded near chosen");
-      if (nodes.empty()) return;
+      if (chosen.empty()) return;
       view.elements().not(near).addClass("faded");
       near.addClass("near");
-      nodes.addClass("chosen");
+      chosen.addClass("chosen");
     });
   }
 
@@ -184,7 +189,7 @@ function drawNetwork(section, network) {
 
 function drawTree(section, tree) {
   const elements = [
-    ...tree.boxes.map((box, index) => ({ data: { id: `${index}`, ...box }, position: { x: box.x, y: box.y } })),
+    ...tree.boxes.map(placed),
     ...tree.links.map(([source, target]) => ({ data: { source: `${source}`, target: `${target}` } })),
   ];
   const view = graphView(section, tree, elements, [
@@ -195,7 +200,7 @@ function drawTree(section, tree) {
         width: "data(width)",
         height: "data(height)",
         "background-color": "data(colour)",
-        "border-color": palette.link,
+        "border-color": palette.rim,
         "border-width": 1,
         label: "data(label)",
         "font-size": tree.font_size,
@@ -203,7 +208,17 @@ function drawTree(section, tree) {
         "text-valign": "center",
       },
     },
-    { selector: "edge", style: { "curve-style": "straight", width: 1.2, "line-color": palette.link } },
+    {
+      selector: "edge",
+      style: {
+        "curve-style": "taxi",
+        "taxi-direction": tree.sideways ? "rightward" : "downward",
+        "taxi-turn": `${-tree.elbow}px`,
+        "taxi-turn-min-distance": 1,
+        width: 1.2,
+        "line-color": palette.rim,
+      },
+    },
   ]);
   view.on("mouseover", "node", ({ target, originalEvent }) => {
     const members = target.data("members");
@@ -287,6 +302,7 @@ function drawTable(section, [header, rows, total]) {
   const STARTS_AS_NUMBER = /^[-+]?\d[\d,]*(\.\d+)?(e[-+]?\d+)?(%|$| to )/;
   const text = (cell) => `${typeof cell === "number" && !Number.isInteger(cell) ? Number(cell.toPrecision(6)) : (cell ?? "")}`;
   const numeric = header.map((_, at) => rows.every((row) => !text(row[at]) || STARTS_AS_NUMBER.test(row[at])));
+  const empty = header.map((_, at) => rows.every((row) => !text(row[at])));
   const valueOf = (cell) => (text(cell) ? parseFloat(`${cell}`.replaceAll(",", "")) : -Number.MAX_VALUE);
   const { compare } = new Intl.Collator("en", { numeric: true });
   const search = section.querySelector("input");
@@ -296,6 +312,7 @@ function drawTable(section, [header, rows, total]) {
   function cellOf(tag, at, content) {
     const cell = document.createElement(tag);
     cell.classList.toggle("number", numeric[at]);
+    cell.hidden = empty[at];
     cell.append(content);
     return cell;
   }
