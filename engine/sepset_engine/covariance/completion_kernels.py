@@ -168,7 +168,7 @@ def eliminate(
     heads: Ints, neighbours: Ints, links: Ints, widths: Ints, ranks: Ints, vertices: Ints,
     values: Floats, floor: float, work: Floats, members: Ints, inverse: Floats,
 ) -> bool:  # fmt: skip
-    """Add the exact terms of simplicial vertices: each is a regression on a clique. False if one is singular."""
+    """Add the exact terms of simplicial vertices, each a regression on a clique. False if singular."""
     for index in range(len(vertices)):
         v = vertices[index]
         size = _regressors(

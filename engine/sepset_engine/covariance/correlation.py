@@ -1,0 +1,95 @@
+"""Dense correlation matrices from rows with missing cells."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from sepset_engine.arrays import Floats, Ints, offsets_of
+from sepset_engine.covariance.on_graph import unit_scales
+
+
+@dataclass(frozen=True, eq=False)
+class Correlation:
+    """`matrix` is over groups of `widths` statistics each, whose standard deviations are `scales`.
+
+    `counts` says how many clean, complete rows each pair of groups is worth; it is 0-d if all are alike.
+    """
+
+    matrix: Floats
+    widths: Ints
+    scales: Floats
+    counts: Floats
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The group of each statistic."""
+        return np.repeat(np.arange(len(self.widths)), self.widths)
+
+    @cached_property
+    def offsets(self) -> Ints:
+        return offsets_of(self.widths)
+
+    def statistics_of(self, groups: Ints) -> Ints:
+        return np.flatnonzero(np.isin(self.owners, groups))
+
+    def expand(self, by_group: Floats) -> Floats:
+        """A matrix over the groups, repeated over their statistics."""
+        return by_group.repeat(self.widths, axis=0).repeat(self.widths, axis=1)
+
+    @cached_property
+    def sample_size(self) -> float:
+        """That of the average pair."""
+        present = np.flatnonzero(self.widths)
+        if not self.counts.ndim or len(present) < 2:
+            return max(float(self.counts.max()), 2.0)
+        pairs = self.counts[np.ix_(present, present)]
+        return max(float(pairs.sum() - pairs.trace()) / (pairs.size - len(pairs)), 2.0)
+
+    @cached_property
+    def caution(self) -> Floats | None:
+        """Factors for the penalty, above 1 for pairs of statistics that rest on unusually few rows."""
+        if not self.counts.ndim:
+            return None
+        return self.expand(np.sqrt(np.maximum(self.sample_size / 2 / np.maximum(self.counts, 1e-3), 1)))
+
+
+def standardise(covariance: Floats, widths: Ints, counts: Floats) -> Correlation:
+    scales = unit_scales(covariance.diagonal(), max(float(counts.max()), 1.0))
+    matrix = np.multiply(covariance, 1 / scales, order="C")
+    matrix /= scales[:, None]
+    np.fill_diagonal(matrix, 1.0)
+    return Correlation(matrix, widths, scales, counts)
+
+
+def pairwise_covariance(values: Floats, widths: Ints, weights: Floats | None) -> tuple[Floats, Floats]:
+    """The covariance of the roughly centred rows of `values`, which it overwrites, and the counts behind it.
+
+    The statistics of a group are missing (NaN) together. Each pair of groups uses the samples that have
+    both, scaled from their total variances there to those overall, which gives Pearson's correlation.
+    """
+    roots = np.ones(values.shape[1]) if weights is None else np.sqrt(weights)
+    absent = np.isnan(values)
+    if weights is not None:
+        values *= roots
+    if not absent.any():
+        total = roots @ roots
+        means = values @ roots / total
+        return values @ values.T / total - np.outer(means, means), np.array(total)
+
+    values[absent] = 0.0
+    present = np.flatnonzero(widths)
+    firsts, owners = offsets_of(widths)[present], np.repeat(np.arange(len(present)), widths[present])
+    observed = ~absent[firsts] * roots
+    shared = observed @ observed.T
+    divisors = np.maximum(shared, 1e-300)
+    means = values @ observed.T / divisors[owners]
+    squares = np.add.reduceat(values**2, firsts) @ (observed > 0).T / divisors
+    spreads = squares - np.add.reduceat(means**2, firsts)
+    varies = spreads > 1e-12 * squares
+    stretch = np.sqrt(varies * spreads.diagonal()[:, None].clip(0) / np.where(varies, spreads, 1))
+    pairs = np.ix_(owners, owners)
+    covariance = values @ values.T / divisors[pairs] - means[:, owners] * means[:, owners].T
+    counts = np.zeros((len(widths),) * 2)
+    counts[np.ix_(present, present)] = shared
+    return covariance * (stretch * stretch.T)[pairs], counts

@@ -1,0 +1,80 @@
+"""Makes a correlation matrix usable, and says what was wrong with it."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import lapack
+
+from sepset_engine.arrays import Floats
+from sepset_engine.covariance.correlation import Correlation
+
+_SINGULAR = 1e-9
+# Rounding a singular matrix to save it makes eigenvalues about this negative, which harms no lasso.
+_ROUNDING = 1e-5
+_LEAST_FLOOR, _MOST_FLOOR = 1e-3, 0.05
+_NAMES_SHOWN = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Repair:
+    """`change` is the most that any correlation moved. `log_det` is -inf if the result is singular."""
+
+    correlation: Correlation
+    log_det: float
+    change: float = 0.0
+    notes: tuple[str, ...] = ()
+
+    @property
+    def measures(self) -> dict[str, float]:
+        return {"repair": self.change} if self.change else {}
+
+
+def log_determinant(matrix: Floats, least_pivot: float = 0.0) -> float:
+    """Of a symmetric matrix; -inf unless it is positive definite."""
+    factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
+    pivots = factor.diagonal() ** 2
+    return -math.inf if failed or not (pivots > least_pivot).all() else float(np.log(pivots).sum())
+
+
+def repair(correlation: Correlation, names: tuple[str, ...], definite: bool) -> Repair:
+    """Raise negative eigenvalues, and zero ones too if the matrix must be `definite`."""
+    matrix = correlation.matrix
+    log_det = log_determinant(matrix, _SINGULAR)
+    if log_det > -math.inf:
+        return Repair(correlation, log_det)
+    notes = name_dependent(correlation, names)
+    if not definite and log_determinant(matrix + _ROUNDING * np.eye(len(matrix))) > -math.inf:
+        return Repair(correlation, log_det, notes=notes)
+    repaired, lowest = raise_eigenvalues(matrix)
+    change = float(np.abs(repaired - matrix).max())
+    fault = f"not positive definite (least eigenvalue {lowest:.3g})" if lowest < -_ROUNDING else "singular"
+    note = f"The correlation matrix was {fault}. Its repair moved no correlation by more than {change:.2g}."
+    return Repair(replace(correlation, matrix=repaired), log_determinant(repaired), change, (*notes, note))
+
+
+def raise_eigenvalues(matrix: Floats) -> tuple[Floats, float]:
+    """A nearby definite correlation matrix, and the least eigenvalue of the given one.
+
+    A negative eigenvalue shows how large the errors are, so none is left much smaller than it.
+    """
+    values, vectors = np.linalg.eigh(matrix)
+    roots = vectors * np.sqrt(np.maximum(values, np.clip(-values[0], _LEAST_FLOOR, _MOST_FLOOR)))
+    roots /= np.linalg.norm(roots, axis=1, keepdims=True)
+    return roots @ roots.T, float(values[0])
+
+
+def name_dependent(correlation: Correlation, names: tuple[str, ...]) -> tuple[str, ...]:
+    """A note on columns in exact linear relations, beyond those that a shortage of rows would cause."""
+    matrix = correlation.matrix
+    if len(matrix) < correlation.sample_size - 1:
+        values, vectors = np.linalg.eigh(matrix)
+        involved = (vectors[:, np.abs(values) < 100 * _SINGULAR] ** 2).sum(axis=1) > 1e-6
+    else:
+        involved = np.zeros(len(matrix), bool)
+    involved |= (np.abs(matrix) > 1 - _SINGULAR).sum(axis=1) > 1
+    found = [names[column] for column in np.unique(correlation.owners[involved])]
+    if len(found) < 2:
+        return ()
+    more = f" and {len(found) - _NAMES_SHOWN} more" if len(found) > _NAMES_SHOWN else ""
+    return (f"Copies or exact combinations of one another: {', '.join(found[:_NAMES_SHOWN])}{more}.",)
