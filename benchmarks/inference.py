@@ -4,7 +4,7 @@
 
 Each case observes a different tenth of the nodes, at states drawn from the network. Models are loaded before
 the clock starts. pyAgrum reuses one ShaferShenoy engine, and gets through as many cases as it can in a few
-seconds. The means are over just those cases, except that the table of a small network has more like them.
+seconds. Our single calls take just those cases; our table has them, and more like them if they are quick.
 toulbar2 takes one case a run, and is given the time that it reports for solving, without starting or reading.
 """
 
@@ -27,6 +27,7 @@ NETWORKS = """asia sachs child insurance alarm hailfinder hepar2 win95pts andes 
 barley diabetes munin2 munin3 munin4 munin link munin1""".split()  # noqa: SIM905
 WITH_MODES = ("alarm", "hepar2", "andes", "pathfinder", "pigs", "munin2")
 CASES, MOST_PEER_CASES, MODE_CASES = 5000, 200, 10
+TABLE_SECONDS = 1.5
 PEER_SECONDS, PEER_TIMEOUT, PEER_BYTES = 2.5, 15, 6 << 30
 
 
@@ -59,8 +60,8 @@ def run_pyagrum(model, cases, folder):
         state_counts=[len(states) for states in model.states.values()],
         scopes=[index[name] for factor in model.factors for name in factor.scope],
         scope_offsets=np.cumsum([0, *(len(factor.scope) for factor in model.factors)]),
-        offsets=np.cumsum([0, *(factor.table.size for factor in model.factors)]),
-        values=np.concatenate([factor.table.ravel() for factor in model.factors]),
+        offsets=np.cumsum([0, *(factor.values.size for factor in model.factors)]),
+        values=np.concatenate([factor.values.ravel() for factor in model.factors]),
         cases=cases[:MOST_PEER_CASES],
     )
     script = HERE / "peers" / "pyagrum_inference.py"
@@ -77,7 +78,7 @@ def time_table(lab, model, cases, **options):
     """Seconds a case, from a frame that the client has yet to upload to the table of answers."""
     table = as_table(model, cases)
     seconds, result = timed(
-        lambda: lab.infer(model, cases=table, **options).result(), 3 if len(cases) > 100 else 1
+        lambda: lab.infer(model, cases=table, **options).result(), 3 if len(cases) > 2000 else 1
     )
     return seconds / len(cases), result.table
 
@@ -92,11 +93,10 @@ def time_calls(lab, model, cases, **options):
 
 def compare_marginals(lab, name, model, cases, folder):
     finished, stopped = run_pyagrum(model, cases, folder)
-    shared = cases[: max(len(finished), 3 if stopped else 1)]
+    shared = cases[: max(len(finished), 3)]
     time_table(lab, model, cases[-1:])
     call = time_calls(lab, model, shared)
-    table_cases = cases[: max(len(shared), int(0.5 / call))] if len(shared) < MOST_PEER_CASES else cases
-    row, table = time_table(lab, model, table_cases if call < 0.01 else shared)
+    row, table = time_table(lab, model, cases[: max(len(shared), round(TABLE_SECONDS / call))])
     ours = np.column_stack([column.to_numpy() for column in table.slice(0, len(finished)).columns[1:]])
     peer = np.nan if stopped else float(np.mean([case["seconds"] for case in finished]))
     gaps = (np.abs(own - case["marginals"]).max() for own, case in zip(ours, finished, strict=True))

@@ -22,7 +22,9 @@ def finding_of(variable: Any, value: Any) -> Finding | None:
     if value is None or type(value).__name__ in _EMPTY_TYPES:
         return None
     if isinstance(value, Real):
-        return None if math.isnan(value) else Finding(variable=name, number=float(value))
+        # By way of its digits, a float32's 0.2 stays 0.2.
+        number = float(str(value) if isinstance(value, np.floating) else value)
+        return None if math.isnan(number) else Finding(variable=name, number=number)
     if hasattr(value, "items"):
         weights = dict(value.items())
         likelihood = Finding.Likelihood(states=map(str, weights), weights=_weights(name, weights.values()))

@@ -3,6 +3,7 @@
 import numpy as np
 from hypothesis import strategies as st
 
+import sepset
 from sepset_engine.arrays import Ragged, offsets_of
 from sepset_engine.factor_model import FactorModel
 
@@ -77,3 +78,13 @@ def normalised(logs):
 
 def marginal(joint, scope):
     return np.einsum(joint, range(joint.ndim), [int(variable) for variable in scope])
+
+
+def as_client_model(model):
+    states = dict(zip(model.variables, model.states, strict=True))
+    scopes = [tuple(model.variables[variable] for variable in scope) for scope in model.scopes]
+    tables = [model.table(factor) for factor in range(len(scopes))]
+    if not model.directed:
+        return sepset.Model.from_factors(states, zip(scopes, tables, strict=True))
+    by_child = {scope[-1]: table for scope, table in zip(scopes, tables, strict=True)}
+    return sepset.Model.bayesian_network(states, by_child, {scope[-1]: scope[:-1] for scope in scopes})

@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from sepset import errors
@@ -88,12 +89,12 @@ def _from_json(source: Source) -> list[Finding]:
 
 def _from_list(source: Source, variables: Variables) -> list[Finding] | None:
     """Rows of a variable and its state. None if the file is not laid out so."""
-    from sepset_worker.tables.rows import DelimitedText
+    from sepset_worker.tables.rows import read_rows
 
     rows = [
-        (row.line, cells)
-        for row in DelimitedText(source, ReadOptions()).rows()
-        if (cells := _trimmed(row.cells)) and (cells[0] in variables.positions or not row.is_comment)
+        (row.line, list(map(tidy, row.cells)))
+        for row in chain(*read_rows(source))
+        if row.cells[0] in variables.positions or not row.is_comment
     ]
     while rows and len(rows[0][1]) == 1 and rows[0][1][0] not in variables.positions:
         del rows[0]  # a title
@@ -134,14 +135,6 @@ def _listed_finding(cells: list[str], decimal: str, variables: Variables) -> lis
         if (number := parse_number(text, decimal)) is not None:
             given = number
     return [_finding(variable, variables.value_of(variable, given), variables)]
-
-
-def _trimmed(cells: tuple[str, ...]) -> list[str]:
-    """Without the empty cells that a spreadsheet leaves at the end."""
-    texts = list(map(tidy, cells))
-    while texts and not texts[-1]:
-        texts.pop()
-    return texts
 
 
 def _from_row(source: Source, variables: Variables, control: Control) -> list[Finding]:
