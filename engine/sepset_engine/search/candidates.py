@@ -78,25 +78,44 @@ class Candidates:
 
     def test(self, chosen: Bools) -> None:
         """Bring the tests of the chosen terms up to date."""
-        term, end = np.nonzero(self._stale_ends() & chosen[:, None])
+        self._test_ends(self._stale_ends() & chosen[:, None])
+
+    def try_out(self, chosen: Bools, least: Floats) -> Bools:
+        """Test the chosen terms, and say which were tested in full.
+
+        The end with the fewest neighbours goes first, and a term with under the `least` evidence there
+        goes no further.
+        """
+        degrees = np.append(np.diff(self._by_node(self.active)[0]), len(self.active) + 1)[self.members]
+        first = degrees.argmin(axis=1)[:, None] == np.arange(3)
+        self._test_ends(self._stale_ends() & first & chosen[:, None])
+        ends = self._ends[first]
+        promising = chosen & ((ends["evidence"] >= least) | ~ends["fitted"])
+        self.test(promising)
+        return np.asarray(promising)
+
+    def marginal_evidence(self, triples: Ints) -> Floats:
+        """For three-way interaction when no other column is held fixed, which is quick to test."""
+        # As a response, a column with few states is the cheapest, and a continuous one cheaper still.
+        end = self._sample.classes[triples].argmin(axis=1)
+        place = np.arange(len(triples))
+        no_terms = (np.zeros(self._count + 1, np.int64), np.empty((0, 2), np.int64))
+        results = self._run(triples[place, end], triples[place[:, None], _OTHERS[end]], *no_terms)
+        return evidence_of(results, self._sparsity[triples].prod(axis=1), self._robust)
+
+    def strengths(self) -> tuple[Floats, Floats]:
+        """Each term's size and sign. The size, sqrt(1 - exp(-G²/n)), is a Gaussian partial correlation's."""
+        return np.sqrt(-np.expm1(-self._mean("gain"))), np.where(self._mean("slope") < 0, -1.0, 1.0)
+
+    def _test_ends(self, chosen: Bools) -> None:
+        term, end = np.nonzero(chosen)
         if len(term) == 0:
             return
         # Active terms go first, since they can share one fit.
         order = np.lexsort((~self.active[term], self.members[term, end]))
         term, end = term[order], end[order]
         nodes, trials = self.members[term, end], self.members[term[:, None], _OTHERS[end]]
-        offsets, model = self._by_node(self.active)
-        results = np.zeros((len(term), FIGURES))
-
-        def run(batch: range) -> None:
-            cuts = batch.start + 1 + np.flatnonzero(np.diff(nodes[batch.start : batch.stop]))
-            for start, stop in zip([batch.start, *cuts.tolist()], [*cuts.tolist(), batch.stop], strict=True):
-                self._control.checkpoint("Testing edges", start, len(term))
-                node = nodes[start]
-                terms = model[offsets[node] : offsets[node + 1]]
-                test_terms(self._sample, node, terms, trials[start:stop], results[start:stop])
-
-        self._control.map(run, batches(len(term), int(_CELLS_PER_BATCH / len(self._sample.weights)) + 8))
+        results = self._run(nodes, trials, *self._by_node(self.active))
         sparsity = self._sparsity[self.members[term]].prod(axis=1)
         ends = self._ends
         ends["version"][term, end] = self.versions[nodes]
@@ -106,9 +125,19 @@ class Candidates:
         ends["slope"][term, end] = np.sign(results[:, SLOPE]) * ends["gain"][term, end]
         self.evidence = self._mean("evidence")
 
-    def strengths(self) -> tuple[Floats, Floats]:
-        """Each term's size and sign. The size, sqrt(1 - exp(-G²/n)), is a Gaussian partial correlation's."""
-        return np.sqrt(-np.expm1(-self._mean("gain"))), np.where(self._mean("slope") < 0, -1.0, 1.0)
+    def _run(self, nodes: Ints, trials: Ints, offsets: Ints, model: Ints) -> Floats:
+        results = np.zeros((len(nodes), FIGURES))
+
+        def run(batch: range) -> None:
+            cuts = batch.start + 1 + np.flatnonzero(np.diff(nodes[batch.start : batch.stop]))
+            for start, stop in zip([batch.start, *cuts.tolist()], [*cuts.tolist(), batch.stop], strict=True):
+                self._control.checkpoint("Testing edges", start, len(nodes))
+                node = nodes[start]
+                terms = model[offsets[node] : offsets[node + 1]]
+                test_terms(self._sample, node, terms, trials[start:stop], results[start:stop])
+
+        self._control.map(run, batches(len(nodes), int(_CELLS_PER_BATCH / len(self._sample.weights)) + 8))
+        return results
 
     def _mean(self, figure: str) -> Floats:
         return np.asarray(self._ends[figure].sum(axis=1) / np.maximum(self._ends["fitted"].sum(axis=1), 1))

@@ -25,7 +25,6 @@ class Coding:
     columns: Ints
     ordered: Bools
     shares: Floats
-    observed: Floats
     size: float
 
 
@@ -84,8 +83,8 @@ def encode(table: Table, control: Control, ranked: bool) -> Coding:
         features[offsets[j], seen] = scores / np.sqrt(scores**2 @ weights[seen] / observed[j])
 
     classes = np.where(ordered, states, np.minimum(states, MAX_CLASSES))
-    sample = Sample(codes, states, classes, counts[:, 0] > 0, offsets, features, contrasts, weights)
-    return Coding(sample, columns, ordered, shares, observed, float(weights.sum()))
+    sample = Sample(codes, states, classes, counts[:, 0] > 0, observed, offsets, features, contrasts, weights)
+    return Coding(sample, columns, ordered, shares, float(weights.sum()))
 
 
 def normal_scores(values: Floats, weights: Floats) -> Floats:

@@ -1,73 +1,69 @@
-"""Builds the regression of a node on its terms. A term is a row (j, -1) for column j, or (j, k) for a product."""
+"""Builds a node's regression on its terms: rows (j, -1) for column j, and (j, k) for a product."""
 
 import numpy as np
 
-from sepset_engine.arrays import Bools, Floats, Ints
+from sepset_engine.arrays import Floats, Ints
 from sepset_engine.search.regression import inner_kernel
 from sepset_engine.search.sample import Sample
 
 
 @inner_kernel
-def group_rows(sample: Sample, node: int, terms: Ints, needed: Bools) -> tuple[Ints, Floats]:
-    """One row for each joint state of the terms, and the counts of the node's classes in it.
-
-    Only rows that have the node and the `needed` terms count. Where states seldom repeat, each row is a
-    group of its own.
-    """
-    codes, states, weights = sample.codes, sample.states, sample.weights
-    size, classes = len(weights), sample.classes[node]
-    cells = np.int64(classes)
+def joint_states(sample: Sample, node: int, terms: Ints) -> int:
+    """The number of joint states of a node and its terms, or 0 if rows would too seldom share one."""
+    cells = sample.classes[node]
     for t in range(len(terms)):
         j = terms[t, 0]
-        if terms[t, 1] < 0 and cells <= 2 * size:
-            cells *= states[j] + sample.incomplete[j] if states[j] > 1 else 4 * size
-    grouped = classes > 1 and cells <= 2 * size
-    keys, last = np.empty(size, np.int32), classes - 1
+        if terms[t, 1] < 0:
+            cells *= sample.states[j] + sample.incomplete[j]
+            if cells > 2 * len(sample.weights) or sample.states[j] == 1:
+                return 0
+    return int(cells) if sample.classes[node] > 1 else 0
+
+
+@inner_kernel
+def group_rows(sample: Sample, node: int, terms: Ints, cells: int) -> tuple[Ints, Floats]:
+    """One row for each joint state of the terms, and the counts of the node's classes in that state.
+
+    Rows that lack the node are left out. With no `cells`, every other row is a group of its own.
+    """
+    codes, weights, classes = sample.codes, sample.weights, sample.classes[node]
+    size, missing = len(weights), sample.states[node]
+    rows, groups = np.empty(size, np.int64), 0
+    if cells == 0:
+        for r in range(size):
+            rows[groups] = r
+            groups += codes[node, r] != missing
+        counts = np.zeros((classes, groups))
+        for g in range(groups):
+            r = rows[g]
+            counts[min(codes[node, r], classes - 1), g] = weights[r]
+        return rows, counts
+
+    keys, stride = np.empty(size, np.int32), classes
     for r in range(size):
-        keys[r] = min(codes[node, r], last)
-    stride = classes
-    for t in range(len(terms) if grouped else 0):
+        keys[r] = cells if codes[node, r] == missing else min(codes[node, r], classes - 1)
+    for t in range(len(terms)):
         j = terms[t, 0]
         if terms[t, 1] < 0:
             for r in range(size):
                 keys[r] += np.int32(stride) * np.int32(codes[j, r])
-            stride *= states[j] + sample.incomplete[j]
-    unused = cells if grouped else classes
-    for t in range(-1, len(terms)):
-        j = node if t < 0 else terms[t, 0]
-        if sample.incomplete[j] and (t < 0 or needed[t]):
-            missing = states[j]
-            for r in range(size):
-                keys[r] = unused if codes[j, r] == missing else keys[r]
-
-    rows, groups = np.empty(size, np.int64), 0
-    if not grouped:
-        for r in range(size):
-            rows[groups] = r
-            groups += keys[r] != unused
-        counts = np.zeros((classes, groups))
-        for g in range(groups):
-            r = np.uint64(rows[g])
-            counts[np.uint64(keys[r]), g] = weights[r]
-        return rows, counts
-    totals = np.zeros(cells + 1)
+            stride *= sample.states[j] + sample.incomplete[j]
+    totals = np.zeros(2 * cells)
     for r in range(size):
         totals[np.uint64(keys[r])] += weights[r]
-    waiting = np.zeros(cells + 1)
     for cell in range(0, cells, classes):
         total = 0.0
         for k in range(classes):
             total += totals[cell + k]
         groups += total > 0
-        for k in range(classes):
-            waiting[cell + k] = cell + 1
     counts, g = np.zeros((classes, groups)), 0
     for r in range(size):
-        cell = np.int64(waiting[np.uint64(keys[r])]) - 1
-        if cell >= 0:
+        key = np.uint64(keys[r])
+        if totals[key] > 0 and key < cells:
+            cell = keys[r] - keys[r] % classes
             for k in range(classes):
                 counts[k, g] = totals[cell + k]
-                waiting[cell + k] = 0.0
+                totals[cell + k] = 0.0
             rows[g] = r
             g += 1
             if g == groups:
@@ -76,27 +72,26 @@ def group_rows(sample: Sample, node: int, terms: Ints, needed: Bools) -> tuple[I
 
 
 @inner_kernel
-def fill_design(sample: Sample, terms: Ints, rows: Ints, mass: Floats, x: Floats, absent: Floats) -> None:
-    """Writes the terms' features to the first rows of `x`, and the weight of their missing cells to `absent`."""
+def fill_design(sample: Sample, terms: Ints, rows: Ints, x: Floats, present: Floats) -> None:
+    """Writes the terms' features to the first rows of `x`. `present` is 1 where a term is not missing."""
     features, offsets, codes = sample.features, sample.offsets, sample.codes
-    row = 0
+    row, groups = 0, x.shape[1]
     for t in range(len(terms)):
         j, k = terms[t, 0], terms[t, 1]
-        partner = j if k < 0 else k
         for f in range(offsets[j], offsets[j + 1]):
             source = features[f]
             for h in range(1 if k < 0 else offsets[k + 1] - offsets[k]):
-                for g in range(len(mass)):
+                for g in range(groups):
                     x[row, g] = source[np.uint64(rows[g])]
                 if k >= 0:
                     factor = features[offsets[k] + h]
-                    for g in range(len(mass)):
+                    for g in range(groups):
                         x[row, g] *= factor[np.uint64(rows[g])]
                 row += 1
-        total = 0.0
-        if sample.incomplete[j] or sample.incomplete[partner]:
-            first, second = sample.states[j], sample.states[partner]
-            for g in range(len(mass)):
-                r = np.uint64(rows[g])
-                total += mass[g] * ((codes[j, r] == first) | (codes[partner, r] == second))
-        absent[t] = total
+        for g in range(groups):
+            present[t, g] = 1.0
+        for member in (j, k):
+            if member >= 0 and sample.incomplete[member]:
+                cells, missing = codes[member], sample.states[member]
+                for g in range(groups):
+                    present[t, g] *= cells[np.uint64(rows[g])] != missing

@@ -56,7 +56,7 @@ def search(
     costs = Costs(len(coding.columns), coding.size, strictness)
     stepwise = Stepwise(candidates, screen, costs, required)
     stepwise.start()
-    stepwise.converge()
+    stepwise.converge(False)
     if sampled and len(coding.columns) > 2:
         triples = np.concatenate(
             [
@@ -65,11 +65,11 @@ def search(
             ]
         )
         stepwise.offer(triples[~barred[triples, np.roll(triples, 1, axis=1)].any(axis=1)])
-        stepwise.converge()
         if not scans_all_triples(coding):
             notes.append(
                 "In a table this large, a three-way term is sought only where two members share an edge."
             )
+    stepwise.converge(True)
     stepwise.settle()
 
     sums = find_sums(table, coding, screen.correlation, candidates.neighbours())

@@ -27,7 +27,7 @@ def find_copies(coding: Coding, correlation: Singles) -> Ints:
 
 def _same(coding: Coding, a: int, b: int) -> bool:
     sample = coding.sample
-    if sample.states[a] != sample.states[b] or coding.observed[a] != coding.observed[b]:
+    if sample.states[a] != sample.states[b] or sample.observed[a] != sample.observed[b]:
         return False
     if sample.states[a] == 1:
         first, second = sample.features[sample.offsets[[a, b]]]

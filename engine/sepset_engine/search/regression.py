@@ -12,7 +12,7 @@ from sepset_engine.arrays import Bools, Floats
 from sepset_engine.jit import kernel
 
 RIDGE = 0.25  # on standardised slopes: keeps them finite under perfect prediction
-TOLERANCE = 0.02  # on the Newton decrement, which is the deviance still to be gained
+TOLERANCE = 0.1  # on the Newton decrement, which is the deviance still to be gained
 MAX_STEPS = 100
 
 # Only other kernels call these, and wrappers for Python take time to compile.
@@ -20,12 +20,19 @@ inner_kernel = kernel(fastmath=True, no_cpython_wrapper=True, no_cfunc_wrapper=T
 
 
 @inner_kernel
-def sweep(matrix: Floats, pivots: Bools) -> None:
-    """Goodnight's sweep operator: regresses the other indices on the pivots. Sweeping again undoes it."""
-    size = len(matrix)
+def sweep(source: Floats, pivots: Bools, matrix: Floats) -> float:
+    """Goodnight's sweep operator: regresses the other indices on the pivots. Sweeping again undoes it.
+
+    Writes to `matrix`, and returns the least share of a pivot that earlier ones left unexplained.
+    """
+    size, least = len(matrix), 1.0
     row = np.empty(size)
+    for i in range(size):
+        for j in range(size):
+            matrix[i, j] = source[i, j]
     for k in range(len(pivots)):
         if pivots[k]:
+            least = min(least, matrix[k, k] / source[k, k])
             scale = 1 / matrix[k, k]
             matrix[k, k] = 1.0
             for j in range(size):
@@ -37,12 +44,13 @@ def sweep(matrix: Floats, pivots: Bools) -> None:
                     matrix[i, j] -= factor * row[j]
             for j in range(size):
                 matrix[k, j] = row[j]
+    return least
 
 
 @inner_kernel
-def cross_products(x: Floats, weights: Floats, out: Floats, top: int, left: int, stride: int) -> None:
-    """Σ weights x[f] x[h], written to out[top + f stride, left + h stride] and its mirror image."""
-    for f in range(len(x)):
+def cross_products(x: Floats, weights: Floats, known: int, out: Floats, top: int, left: int, stride: int) -> None:
+    """Σ weights x[f] x[h], at out[top + f stride, left + h stride], unless f and h are both below `known`."""
+    for f in range(known, len(x)):
         for h in range(0, f + 1, 2):
             other = min(h + 1, f)
             first = second = 0.0
@@ -128,12 +136,12 @@ def _log_likelihood(
 
 
 @inner_kernel
-def _information(x: Floats, mass: Floats, scores: Floats, fitted: Floats, out: Floats) -> None:
-    """Fisher's information, with the ridge."""
+def _information(x: Floats, mass: Floats, scores: Floats, fitted: Floats, known: int, out: Floats) -> None:
+    """Fisher's information, with the ridge. With `known` features, only what later ones add to `out`."""
     width, classes = scores.shape
     groups = len(mass)
     means, line = np.zeros((width, groups)), np.empty(groups)
-    for k in range(classes):
+    for k in range(0 if known else classes):
         for other in range(k + 1):
             total, same = 0.0, 1.0 if k == other else 0.0
             for g in range(groups):
@@ -148,7 +156,7 @@ def _information(x: Floats, mass: Floats, scores: Floats, fitted: Floats, out: F
             score = scores[s, k]
             for g in range(groups):
                 line[g] = mass[g] * fitted[k, g] * (score - means[s, g])
-            for f in range(len(x)):
+            for f in range(known, len(x)):
                 total = 0.0
                 for g in range(groups):
                     total += line[g] * x[f, g]
@@ -160,24 +168,31 @@ def _information(x: Floats, mass: Floats, scores: Floats, fitted: Floats, out: F
                 score = scores[s, k] * scores[t, k]
                 for g in range(groups):
                     line[g] += score * mass[g] * fitted[k, g]
-            cross_products(x, line, out, classes + s, classes + t, width)
-    for a in range(classes, classes + len(x) * width):
+            cross_products(x, line, known, out, classes + s, classes + t, width)
+    for a in range(classes + known * width, classes + len(x) * width):
         out[a, a] += RIDGE
 
 
 @inner_kernel
 def fit_logit(
-    x: Floats, counts: Floats, mass: Floats, scores: Floats, free: Bools, solution: Floats, inverted: bool
+    x: Floats,
+    counts: Floats,
+    mass: Floats,
+    scores: Floats,
+    free: Bools,
+    solution: Floats,
+    information: Floats,
+    known: int,
 ) -> float:
     """Maximises the log-likelihood over the `free` parameters, and returns it.
 
-    The last column of `solution` holds the parameters, before and after, and the rest of it the inverse
-    information, which is kept for as long as it converges fast. `inverted` says that one is there already.
+    The last column of `solution` holds the parameters, before and after, and the rest of it gets the
+    inverse of `information`. The information of a like fit is used for as long as it converges fast:
+    it is given for the first `known` features, or, if that is -1, already inverted in `solution`.
     """
     size, classes = len(free), len(counts)
-    theta, step, gradient = np.zeros(size), np.zeros(size), np.empty(size)
+    theta, step, gradient = np.zeros(size), np.zeros(size), np.zeros(size)
     fitted = np.empty((classes, len(mass)))
-    # The model of intercepts alone is the start when it is the better one.
     totals, everything, reached = np.zeros(classes), 0.0, 0.0
     for k in range(classes):
         total = 1e-9
@@ -192,34 +207,34 @@ def fit_logit(
     decrement = 1e300
     for iteration in range(MAX_STEPS):
         value = _log_likelihood(x, counts, mass, scores, theta, fitted, gradient)
-        if value < reached - TOLERANCE and iteration == 0:
-            for a in range(size):
-                theta[a] = np.log(totals[a] / totals[0]) if a < classes else 0.0
-            inverted, reached = False, -1e300
-            continue
         if value < reached - TOLERANCE:
+            # A start that is worse than intercepts alone gives way to them; a step too long is cut back.
             for a in range(size):
                 step[a] /= 4
                 theta[a] -= 3 * step[a]
-            inverted = False
+                if iteration == 0:
+                    theta[a] = np.log(totals[a] / totals[0]) if a < classes else 0.0
+            known = 0
             continue
         reached, previous = value, decrement
-        for _ in range(2):
-            if not inverted:
-                _information(x, mass, scores, fitted, solution)
-                sweep(solution, free)
+        while True:
+            sound = True
+            if known >= 0:
+                if known < len(x):
+                    _information(x, mass, scores, fitted, known, information)
+                # Blocks from two fits need not make a positive-definite whole.
+                sound = sweep(information, free, solution) > 0.05
             decrement = 0.0
             for a in range(size):
                 total = 0.0
-                if free[a]:
-                    for b in range(size):
-                        total += solution[a, b] * gradient[b] if free[b] else 0.0
+                for b in range(size if free[a] else 0):
+                    total += solution[a, b] * gradient[b] if free[b] else 0.0
                 step[a] = total
                 decrement += total * gradient[a]
-            if not inverted or 0 <= decrement < min(previous / 20, 30.0):
+            if known == 0 or (sound and 0 <= decrement < min(previous / 20, 100.0)):
                 break
-            inverted = False
-        inverted = True
+            known = 0
+        known = -1
         for a in range(size):
             theta[a] += step[a]
         if decrement < TOLERANCE:

@@ -18,13 +18,15 @@ class Sample(NamedTuple):
     Column j predicts others through `features[offsets[j]:offsets[j + 1]]`: uncorrelated, of mean 0 and
     variance 1, and 0 where the cell is missing. `contrasts[f, k]` is feature f in state k. A cell is
     missing where `codes[j]` equals `states[j]`; a continuous column has one state. As a response, a
-    column has `classes[j]` outcomes, the last of which takes in all later states.
+    column has `classes[j]` outcomes, the last of which takes in all later states. `observed[j]` is
+    the weight of the rows that have it.
     """
 
     codes: Bytes
     states: Ints
     classes: Ints
     incomplete: Bools
+    observed: Floats
     offsets: Ints
     features: Singles
     contrasts: Floats

@@ -20,7 +20,7 @@ class EdgeScreen:
         self._control = control
         self._offsets = sample.offsets
         self._widths, self._width_of = np.unique(np.diff(sample.offsets), return_inverse=True)
-        self._noise = 1 - coding.observed / coding.size
+        self._noise = 1 - sample.observed / coding.size
         self.tried = np.eye(len(sample.states), dtype=bool)
         self.correlation = weighted_gram(sample.features, sample.weights, control)
         if sample.incomplete.any():

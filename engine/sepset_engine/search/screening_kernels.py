@@ -3,13 +3,16 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from sepset_engine.arrays import Bools, Floats, Ints
 from sepset_engine.jit import kernel
 from sepset_engine.search.sample import Singles, Words
 
-LANES = 32  # bit matrices are padded to a multiple of this many columns, so that loops have no remainder
+LANES = 32  # the columns whose bits are counted together
 
 
 @kernel(fastmath=True)
@@ -95,27 +98,46 @@ def _popcount(context: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
 
 
+@intrinsic  # type: ignore[untyped-decorator]
+def _count_block(context: Any, block: Any, mask: Any, counts: Any) -> Any:
+    """counts[c] = Σ_w popcount(block[w, c] & mask[w]), for LANES columns.
+
+    Written in LLVM's portable vectors, as its vectoriser will not keep the sums in registers.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        block, mask, counts = (
+            context.make_array(kind)(context, builder, value)
+            for kind, value in zip(signature.args, arguments, strict=True)
+        )
+        vector = ir.VectorType(ir.IntType(64), LANES)
+        popcount = cgutils.get_or_insert_function(
+            builder.module, ir.FunctionType(vector, [vector]), f"llvm.ctpop.v{LANES}i64"
+        )
+        zero, first = ir.Constant(vector, None), ir.Constant(ir.IntType(32), 0)
+        everywhere = ir.Constant(ir.VectorType(ir.IntType(32), LANES), None)
+        sums = cgutils.alloca_once_value(builder, zero)
+        lines = builder.bitcast(block.data, vector.as_pointer())
+        with cgutils.for_range(builder, mask.nitems) as loop:
+            word = builder.insert_element(zero, builder.load(builder.gep(mask.data, [loop.index])), first)
+            line = builder.load(builder.gep(lines, [loop.index]), align=8)
+            both = builder.and_(line, builder.shuffle_vector(word, zero, everywhere))
+            builder.store(builder.add(builder.load(sums), builder.call(popcount, [both])), sums)
+        builder.store(builder.load(sums), builder.bitcast(counts.data, vector.as_pointer()), align=8)
+
+    return types.void(block, mask, counts), generate
+
+
 @kernel
-def count_with_pair(high: Words, a: int, b: int, start: int, counts: Words) -> None:
-    """For each column from `start` on, the rows in which it, a and b are all high. Words come in fours."""
-    lanes = np.uint64(high.shape[1])
-    for c in range(np.uint64(start), lanes):
-        counts[c] = 0
-    for w in range(0, len(high), 4):
-        w0, w1 = high[w, a] & high[w, b], high[w + 1, a] & high[w + 1, b]
-        w2, w3 = high[w + 2, a] & high[w + 2, b], high[w + 3, a] & high[w + 3, b]
-        for c in range(np.uint64(start), lanes):
-            counts[c] += (
-                _popcount(w0 & high[w, c])
-                + _popcount(w1 & high[w + 1, c])
-                + _popcount(w2 & high[w + 2, c])
-                + _popcount(w3 & high[w + 3, c])
-            )
+def count_within(blocks: Words, mask: Words, start: int, counts: Words) -> None:
+    """For each column from about `start` on, how many of the rows in `mask` have it high."""
+    for block in range(start // LANES, len(blocks)):
+        _count_block(blocks[block], mask, counts[block * LANES :])
 
 
 @kernel(fastmath=True)
 def scan_triples(
-    high: Words,
+    blocks: Words,
     halves: Words,
     shares: Floats,
     covariance: Singles,
@@ -128,15 +150,18 @@ def scan_triples(
 ) -> None:
     """For each pair, the third column with the largest three-way interaction past the hurdle, if any.
 
-    Columns are cut in two: `halves[j]` has the bits of the low rows and of the high ones, and `high` is
-    the latter by word. The third cumulant is the quick test. It also fires on a chain of two edges, so
+    Columns are cut in two: `halves[j]` has the bits of the low rows and of the high ones, and `blocks` has
+    the latter, LANES columns side by side. The third cumulant is the quick test. It also fires on a chain of two edges, so
     Woolf's test of equal odds ratios has the last word.
     """
-    counts, excess, cells = np.empty(high.shape[1], np.uint64), np.empty(len(shares)), np.empty(8)
+    counts, mask = np.empty(len(blocks) * LANES, np.uint64), np.empty(halves.shape[2], np.uint64)
+    excess = np.empty(len(shares))
     for pair in range(len(pairs)):
         a, b = pairs[pair, 0], pairs[pair, 1]
         start = b + 1 if later_only else 0
-        count_with_pair(high, a, b, start - start % LANES, counts)
+        for w in range(len(mask)):
+            mask[w] = halves[a, 1, w] & halves[b, 1, w]
+        count_within(blocks, mask, start, counts)
         pa, pb = shares[a], shares[b]
         both, limit = covariance[a, b] + pa * pb, 0.7 * hurdle * pa * (1 - pa) * pb * (1 - pb) / size
         passed = 0
@@ -151,11 +176,10 @@ def scan_triples(
             for cell in range(8):
                 i, j, k = cell & 1, (cell >> 1) & 1, cell >> 2
                 count = np.uint64(0)
-                for w in range(len(high)):
+                for w in range(len(mask)):
                     count += _popcount(halves[a, i, w] & halves[b, j, w] & halves[c, k, w])
-                cells[cell] = count + 0.5
-                ratio *= cells[cell] if i ^ j ^ k else 1 / cells[cell]
-                variance += 1 / cells[cell]
+                ratio *= count + 0.5 if i ^ j ^ k else 1 / (count + 0.5)
+                variance += 1 / (count + 0.5)
             statistic = np.log(ratio) ** 2 / variance
             if statistic > max(hurdle, statistics[pair]):
                 thirds[pair], statistics[pair] = c, statistic

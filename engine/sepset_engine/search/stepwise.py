@@ -8,8 +8,11 @@ from sepset_engine.search.evidence import Costs
 from sepset_engine.search.screening import EdgeScreen
 
 MAX_DROPS = 3  # a term dropped this often stays out, which ends any cycle
-SCREEN_SLACK = 0.6  # the linear screen is rough, so it asks for only this share of the evidence
-NEAR_MISS = 0.4  # a candidate with this share of the evidence is tried again when its nodes change
+SCREEN_SLACK = 0.7  # the linear screen is rough, so it asks for only this share of the evidence
+FIRST_END = 0.6  # of the evidence, at the first end tested, for the others to be tested too
+MARGINAL = 0.5  # of the evidence, with nothing held fixed, for a triple to be tested in the graph
+SECURE = 3
+NEAR_MISS = 0.6  # a candidate with this share of the evidence is tried again when its nodes change
 
 
 class Stepwise:
@@ -34,19 +37,21 @@ class Stepwise:
         candidates.switch(candidates.include(agreed), True)
         candidates.test(candidates.active)
 
-    def converge(self) -> None:
+    def converge(self, thorough: bool) -> None:
         candidates = self._candidates
         while True:
             self.edge_cost = self._costs.edge(int(np.count_nonzero(candidates.active & candidates.is_edge)))
             self._prune()
             if self._grow():
                 continue
-            candidates.test(candidates.active)
+            candidates.test(candidates.active & (candidates.evidence < SECURE * self._cost()) if not thorough else candidates.active)
             if not self._failing().any():
                 return
 
     def offer(self, triples: Ints) -> None:
-        offered = self._candidates.include(triples)
+        triples = np.unique(triples, axis=0)
+        evidence = self._candidates.marginal_evidence(triples)
+        offered = self._candidates.include(triples[evidence >= MARGINAL * self._costs.triple])
         self._candidates.evidence[offered] = np.inf
 
     def settle(self) -> None:
@@ -103,7 +108,7 @@ class Stepwise:
         hopeful[proposed] = True
         hopeful &= ~candidates.active & (candidates.drops < MAX_DROPS)
         self._lost[:] = False
-        candidates.test(hopeful)
+        hopeful = candidates.try_out(hopeful, FIRST_END * self._cost())
         passed = np.flatnonzero(hopeful & (candidates.evidence >= self._cost()))
         implied = candidates.edges_of(passed[~candidates.is_edge[passed]])
         self._screen.exclude(candidates.members[implied, :2])

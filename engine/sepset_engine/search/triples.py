@@ -10,7 +10,7 @@ from sepset_engine.control import Control
 from sepset_engine.search.coding import Coding
 from sepset_engine.search.sample import Words
 from sepset_engine.search.screening import batches
-from sepset_engine.search.screening_kernels import LANES, count_with_pair, scan_triples
+from sepset_engine.search.screening_kernels import LANES, count_within, scan_triples
 
 MAX_SCAN = 3e10  # operations on words of 64 rows
 MAX_REPEATED_ROWS = 1 << 16
@@ -24,16 +24,16 @@ def propose_triples(coding: Coding, edges: Ints, control: Control) -> Ints:
     """Sorted triples. In a table too wide to scan them all, only those that contain one of `edges`."""
     count, size = len(coding.columns), _scanned_rows(coding)
     halves = _halves(coding, size)
-    high = np.zeros((halves.shape[2], -(-count // LANES) * LANES), np.uint64)
-    high[:, :count] = halves[:, 1].T
+    high = np.pad(halves[:, 1], ((0, -count % LANES), (0, 0)))
+    blocks = np.ascontiguousarray(high.reshape(-1, LANES, high.shape[1]).transpose(0, 2, 1))
     shares = np.bitwise_count(halves[:, 1]).sum(axis=1) / size
     covariance = np.empty((count, count), np.float32)
 
     def covary(columns: range) -> None:
         control.checkpoint("Screening triples", 0, 0)
-        counts = np.empty(high.shape[1], np.uint64)
+        counts = np.empty(len(high), np.uint64)
         for a in columns:
-            count_with_pair(high, a, a, 0, counts)
+            count_within(blocks, high[a], 0, counts)
             covariance[a] = counts[:count] / size - shares[a] * shares
 
     control.map(covary, batches(count, 512))
@@ -46,7 +46,7 @@ def propose_triples(coding: Coding, edges: Ints, control: Control) -> Ints:
     def scan(batch: range) -> None:
         control.checkpoint("Screening triples", batch.start, len(pairs))
         part = slice(batch.start, batch.stop)
-        table = (high, halves, shares, covariance, float(size))
+        table = (blocks, halves, shares, covariance, float(size))
         scan_triples(*table, pairs[part], everything, hurdle, thirds[part], statistics[part])
 
     control.map(scan, batches(len(pairs), int(3e8 // high.size) + 1))
@@ -76,7 +76,7 @@ def _halves(coding: Coding, size: int) -> Words:
     # Categories are cut nearer one end, as an even cut is blind to some sums modulo their number.
     cuts = np.abs(below - np.where(coding.ordered, 0.5, 0.35)[:, None]).argmin(axis=1)
     cuts = np.minimum(cuts, np.maximum(sample.states - 2, 0)).astype(np.uint8)
-    packed = np.zeros((len(cuts), 2, -(-size // 256) * 32), np.uint8)
+    packed = np.zeros((len(cuts), 2, -(-size // 64) * 8), np.uint8)
     for batch in batches(len(cuts), 256):
         part = slice(batch.start, batch.stop)
         high = sample.codes[part] > cuts[part, None]
