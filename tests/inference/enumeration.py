@@ -1,5 +1,7 @@
 """Small models, and the truth about them by listing every assignment."""
 
+from itertools import combinations
+
 import numpy as np
 from hypothesis import strategies as st
 
@@ -49,10 +51,19 @@ def random_cases(model, seed, rows=4, observed=0.3):
     return np.where(rng.random(states.shape) < observed, states, -1).astype(np.int16)
 
 
-seeds = st.integers(0, 2**32)
-models = st.builds(
-    random_model, seeds, st.integers(1, 8), st.sampled_from([0, 0.1, 0.4]), st.sampled_from([1, 100, 600])
-)
+def wide_model(seed, spread):
+    """Two overlapping cliques that each take many blocks."""
+    rng = np.random.default_rng(seed)
+    counts = rng.permutation([1, 1, 2, 3, 3, 3, 5, 5, 6])
+    pairs = [pair for pair in combinations(range(9), 2) if pair != (0, 8)]
+    tables = [np.exp(spread * rng.uniform(-1, 1, counts[[*pair]])) for pair in pairs]
+    tables[seed % len(tables)].flat[-1] = 0
+    return model_of(counts, list(zip(pairs, tables, strict=True)))
+
+
+seeds, spreads = st.integers(0, 2**32), st.sampled_from([1, 100, 600])
+models = st.builds(random_model, seeds, st.integers(1, 8), st.sampled_from([0, 0.1, 0.4]), spreads)
+models |= st.builds(wide_model, seeds, spreads)
 
 
 def log_joint(model, case=None):

@@ -46,6 +46,7 @@ class Links(NamedTuple):
     Link k is to table `tables[k]`. All tables share an array, in which table t starts at `offsets[t]`, and
     the entry with low code i of the clique's block b falls on
     `outer[outer_at[k] + b] + inner[inner_at[k] + i]`. If `level[k]`, a whole block falls on one place.
+    `depths[k]` counts the clique's members, from the slowest, up to the last that moves it between blocks.
     `below[c]` says whether clique c or any of its descendants has a link.
     """
 
@@ -57,6 +58,7 @@ class Links(NamedTuple):
     outer_at: Ints
     outer: Ints
     level: Bools
+    depths: Ints
     below: Bools
 
 
@@ -134,6 +136,8 @@ def fill_links(layout: Layout, links: Links, first_variable: Ints, variables: In
                     links.level[link] &= stride == 0
                 else:
                     _repeat(links.outer[links.outer_at[link] :], blocks, states, stride)
+                    if stride > 0:
+                        links.depths[link] = max(links.depths[link], layout.first_member[clique + 1] - member)
                     blocks *= states
             if absent:
                 return False

@@ -38,15 +38,21 @@ class Plan:
 
     @cached_property
     def to_parents(self) -> Links:
-        return self.link(self.tree.separators, np.arange(len(self.tree.cliques)))
+        return self.link(self._separators, np.arange(len(self.tree.cliques)))
 
     @cached_property
     def to_children(self) -> Links:
-        return self.link(self.tree.separators, self.tree.parents)
+        return self.link(self._separators, self.tree.parents)
 
     @cached_property
     def nothing(self) -> Links:
         return self.link(Ragged.of([]))
+
+    @cached_property
+    def _separators(self) -> Ragged:
+        """In the cliques' own order of variables, so that messages are read and written front to back."""
+        separators = self.tree.separators
+        return Ragged(separators.offsets, _sorted_by(separators, -_pace(self.homes)))
 
     @cached_property
     def _smallest_cliques(self) -> Ints:
@@ -87,6 +93,7 @@ class Plan:
             outer_at=outer_at,
             outer=np.zeros(outer_at[-1], np.int64),
             level=np.ones(len(tables), np.bool_),
+            depths=np.zeros(len(tables), np.int64),
             below=np.zeros(len(layout.parents), np.bool_),
         )
         strides = np.zeros_like(layout.state_counts)
@@ -107,8 +114,7 @@ def compile_plan(model: FactorModel, tree: JunctionTree, control: Control, advic
     owners = owners_of(cliques)
     homes = np.full(len(counts), len(cliques))
     np.minimum.at(homes, cliques.values, owners)
-    # Variables that last longest on the way up vary fastest, so that neighbouring entries are summed apart.
-    members = cliques.values[np.lexsort((homes[cliques.values], owners))]
+    members = _sorted_by(cliques, _pace(homes))
     return Plan(tree, model.scopes, _lay_out(tree, counts, members), homes, int(sizes.sum()))
 
 
@@ -140,6 +146,18 @@ def table_offsets(scopes: Ragged, state_counts: Ints) -> Ints:
 def owners_of(lists: Ragged) -> Ints:
     """For each of the values, the list that it is in."""
     return np.repeat(np.arange(len(lists)), lists.lengths)
+
+
+def _pace(homes: Ints) -> Ints:
+    """Lowest for the variables that vary fastest: those that last longest on the way up.
+
+    Neighbouring entries are then summed into different places, and need not wait for each other.
+    """
+    return homes * len(homes) - np.arange(len(homes))
+
+
+def _sorted_by(scopes: Ragged, keys: Ints) -> Ints:
+    return scopes.values[np.lexsort((keys[scopes.values], owners_of(scopes)))]
 
 
 def _lay_out(tree: JunctionTree, state_counts: Ints, members: Ints) -> Layout:

@@ -90,7 +90,8 @@ class Potentials:
         plan = self.plan
         # Pages past the last non-zero entry are never touched, so they cost no memory.
         entries = _room(len(plan.layout.block_codes) + 1, plan.size)
-        absorb(plan.layout, plan.factors, tables, logs, entries)
+        depths = int(plan.tree.cliques.lengths.max())
+        absorb(plan.layout, plan.factors, tables, logs, _room(depths, depths * self._block_size), entries)
         return Forest(plan.layout, plan.to_parents, plan.to_children, entries, self._spans, logs)
 
 
