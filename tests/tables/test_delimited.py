@@ -175,10 +175,12 @@ def test_a_first_row_that_could_be_either_needs_an_option():
         ("home town\nNew York\nSan Diego\nNew York\n", ("home town",), 3),
         ("height\n1,75\n1,8\n1,62\n", ("height",), 3),
         ('a,b\n"x;y",1\n"x;z",2\n"x;y",2\n', ("a", "b"), 3),
+        ("A,B,C,D\n" + "A,B,C,A\nB,C,A,C\nC,A,B,B\n" * 2, tuple("ABCD"), 6),
+        ("Survey, wave 2, 2024\n\na,b,c\n" + "y,n,y\nn,y,y\n" * 2, tuple("abc"), 4),
         ("T,F,NA\n0.1,0.2,0.5\n0.3,0.1,0.7\n", ("T", "F", "NA"), 2),
     ],
 )
-def test_rows_of_data_are_not_taken_for_decoration(content, names, count):
+def test_where_the_table_starts(content, names, count):
     table = read(content).table
     assert (table.names, table.rows) == (names, count)
 

@@ -196,8 +196,8 @@ def test_the_missing_extra_is_named(monkeypatch):
         read(WRITERS["dta"]())
 
 
-def test_reading_imports_nothing_slow(tmp_path):
-    frame = SURVEY.drop(columns="town").astype({"mood": "category"})
+def test_reading_needs_no_pandas_nor_anything_slow_to_import(tmp_path):
+    frame = SURVEY.drop(columns="town").astype({"mood": "category"}).assign(month=pd.Period("2024-01"))
     for name, content in {"a": as_csv(frame).encode(), "b": as_ipc(frame), "c": frame.to_parquet()}.items():
         (tmp_path / name).write_bytes(content)
     script = """
@@ -206,7 +206,8 @@ from sepset_engine.control import Control
 from sepset_worker.source import Source
 from sepset_worker.tables.reading import ReadOptions, read_table
 for path in pathlib.Path().iterdir():
-    read_table(Source(path.name, 0, "", lambda: path.open("rb")), ReadOptions(), Control())
+    reading = read_table(Source(path.name, 0, "", lambda: path.open("rb")), ReadOptions(), Control())
+    assert [column.name for column in reading.left_out] == ["month"]
 print(sorted({"bs4", "numba", "pandas", "scipy"} & set(sys.modules)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "[]\n"

@@ -52,7 +52,7 @@ def read_ipc(sheet: Sheet) -> None:
             size += max(batch.get_total_buffer_size(), 2 * batch.num_rows * len(chosen))
             sheet.require_memory(size)
         _fill(sheet, chosen, pa.Table.from_batches(kept, reader.schema).select(chosen))
-    except (pa.ArrowException, OSError, UnicodeError) as error:
+    except (pa.ArrowException, OSError, UnicodeError, TypeError) as error:  # the last, from extension types
         raise _damaged(sheet, "Arrow", error) from error
 
 
@@ -62,7 +62,9 @@ def _content(sheet: Sheet) -> bytes:
 
 
 def _damaged(sheet: Sheet, format_name: str, error: Exception) -> InvalidInputError:
-    return InvalidInputError(f"{sheet.source.name} is a damaged or incomplete {format_name} file: {error}")
+    return InvalidInputError(
+        f"{sheet.source.name} is a damaged, incomplete or unsupported {format_name} file: {error}"
+    )
 
 
 def _choose(names: list[str], sheet: Sheet) -> list[int]:
@@ -75,11 +77,12 @@ def _fill(sheet: Sheet, chosen: list[int], table: pa.Table) -> None:
     for at, (position, column) in enumerate(zip(chosen, table.columns, strict=True)):
         if at % 256 == 0:
             sheet.control.checkpoint(STAGE, at, len(chosen))
-        if pa.types.is_dictionary(column.type):
+        metadata = table.field(at).metadata or {}
+        if metadata.get(b"ARROW:extension:name") == b"pandas.period":  # plain integers without pandas
+            sheet.cells[position] = Unusable(DATES)
+        elif pa.types.is_dictionary(column.type):
             # polars numbers a Categorical's values as it meets them; only its Enum declares an order.
-            is_declared = not any(
-                key.startswith(b"_PL_CATEGORICAL") for key in table.field(at).metadata or ()
-            )
+            is_declared = not any(key.startswith(b"_PL_CATEGORICAL") for key in metadata)
             sheet.cells[position] = _categories(column, is_declared)
         else:
             sheet.cells[position] = _cells(column, sheet.names[position], sheet)

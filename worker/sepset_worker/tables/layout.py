@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from string import ascii_lowercase
 from typing import NamedTuple
 
 from sepset_engine.errors import InvalidInputError
@@ -136,7 +137,7 @@ def count_title_rows(rows: Sequence[Row]) -> int:
             if not (are_sparse or after_gap):
                 continue
             votes = _Votes.on(following, rows[at + 2 :])
-            is_clear = votes.words > 0 or (are_sparse and votes.strangers > 1)
+            is_clear = votes.words > 0 or votes.strangers > 1
             if is_clear and not votes.members and not _is_header_of(rows[start], rows[at + 2 :], used):
                 return at + 1
     return start
@@ -249,7 +250,13 @@ def _is_header(row: Row, below: Sequence[Row], sheet: Sheet) -> bool:
     numbers = [number for number in map(any_number, cells) if number is not None]
     votes = _Votes.on(row, below)
     if not numbers:
-        return votes.words > 0 or votes.members <= votes.strangers
+        if votes.words or votes.members <= votes.strangers:
+            return True
+        if len(cells) < 3 or "".join(cells).lower() != ascii_lowercase[: len(cells)]:
+            return False
+        if votes.strangers:  # columns A, B, C and D, whose states are A, B and C
+            return True
+        raise _in_doubt(row, sheet)
     are_distinct = len(set(numbers)) == len(numbers)
     count_up = numbers[0] in (0, 1) and numbers == [numbers[0] + step for step in range(len(numbers))]
     if votes.words:
@@ -264,7 +271,11 @@ def _is_header(row: Row, below: Sequence[Row], sheet: Sheet) -> bool:
         return True
     elif votes.outliers + votes.strangers <= votes.members or not below:
         return False
-    raise InvalidInputError(
+    raise _in_doubt(row, sheet)
+
+
+def _in_doubt(row: Row, sheet: Sheet) -> InvalidInputError:
+    return InvalidInputError(
         f"{sheet.source.name}, {sheet.line_word} {row.line} could be the column names or a row of data. "
         "Give `header` as true or false."
     )

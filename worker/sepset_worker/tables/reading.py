@@ -113,7 +113,7 @@ def _refuse_matrix(columns: list[Column], sheet: Sheet) -> None:
 def _numbers(column: Column) -> Floats:
     if not column.discrete:
         return column.values
-    return np.array([*map(parse_number, column.states), None], np.float64)[column.values]
+    return np.array([*map(parse_number, column.states), None], np.float64).take(column.values)
 
 
 def _refuse_second_header(columns: list[Column], sheet: Sheet) -> None:

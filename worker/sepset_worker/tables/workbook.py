@@ -4,9 +4,9 @@ import io
 import re
 import zipfile
 import zlib
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
-from itertools import chain
 
 from python_calamine import (
     CalamineError,
@@ -50,14 +50,14 @@ def workbook_rows(sheet: Sheet) -> list[Row]:
         page = _worksheet(sheet)
         if page is None or page.start is None:
             return []
-        values = page.to_python(preserve_errors=True)
+        values: Sequence[Sequence[object]] = page.to_python(preserve_errors=True)
     except (CalamineError, zipfile.BadZipFile, zlib.error, NotImplementedError, EOFError) as error:
         raise InvalidInputError(
             f"{sheet.source.name} is not a workbook that can be read. It may be damaged, locked with a "
             f"password, or a zip archive: {error}"
         ) from error
     # Cells that are numbers are spelt with this mark, so no column may be read by another.
-    sheet.decimal = sheet.options.decimal or text_decimal(chain.from_iterable(values))
+    sheet.decimal = sheet.options.decimal or text_decimal(cell for row in values for cell in row)
     sheet.options = replace(sheet.options, decimal=sheet.decimal)
     rows: list[Row] = []
     for line, row in enumerate(values, page.start[0] + 1):
