@@ -52,9 +52,7 @@ def test_the_services_commands_make_a_working_lab(tmp_path):
             running.enter_context(Daemon(*command, env=env, program=program))
             kind, *check = map(here, service["healthcheck"]["test"])
             check = ["sh", "-c", *check] if kind == "CMD-SHELL" else [SEPSET, *check[1:]]
-            wait_until(
-                lambda: not subprocess.run(check, env=os.environ | env, capture_output=True).returncode
-            )
+            wait_until(partial(succeeds, check, env))
 
         token = (tmp_path / "server" / "admin.token").read_text()
         with sepset.connect(
