@@ -2,10 +2,14 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
 from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal
 
 from sepset import InvalidInputError, Model
+from sepset_engine.gaussian_model import GaussianModel
+from sepset_engine.inference.gaussian import Conditional, Gaussian
+from tests.inference.enumeration import seeds
 
 NAMES = list("abcdef")
 MEANS = np.arange(6.0)
@@ -69,6 +73,20 @@ def test_samples_have_the_conditional_moments(embedded, case):
     samples = np.array(table.columns)
     assert_allclose(samples.mean(axis=1), means, atol=0.015)
     assert_allclose(np.cov(samples), covariance, atol=0.015)
+
+
+@given(seeds)
+def test_variances_on_any_sparse_graph(seed):
+    rng = np.random.default_rng(seed)
+    # Fill from such weak edges underflows to zero, and so goes missing from the factor.
+    weights = np.triu(rng.choice([0, 0.3, -0.3, 1e-200], (25, 25), p=[0.8, 0.07, 0.07, 0.06]), 1)
+    precision = weights + weights.T + np.diag(0.1 + np.abs(weights + weights.T).sum(axis=1))
+    model = GaussianModel(
+        ("",) * 25, np.zeros(25), precision.diagonal(), np.argwhere(weights), weights[weights != 0]
+    )
+    free = rng.random(25) < 0.8
+    variances = Conditional(Gaussian(model), free).variances()
+    assert_allclose(variances[free], np.linalg.inv(precision[np.ix_(free, free)]).diagonal())
 
 
 def test_units_do_not_matter(embedded):

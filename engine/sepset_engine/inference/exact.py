@@ -128,7 +128,7 @@ class Exact(Solver):
         if not (plan and _same(plan.scopes, model.scopes)):
             tree = whole_tree or triangulate(graph_of(model), control)
             self._last_plan = plan = compile_plan(model, tree, control, _ADVICE)
-        return Potentials(plan, model.values)
+        return Potentials(plan, model.values, single_use=True)
 
 
 def _same(first: Ragged, second: Ragged) -> bool:

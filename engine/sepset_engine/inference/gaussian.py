@@ -14,8 +14,7 @@ from sepset_engine.arrays import Bools, Floats, Ints
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.gaussian_model import GaussianModel
-
-_CELLS_PER_SOLVE = 1 << 20
+from sepset_engine.inference.gaussian_kernels import filled_columns, inverse_diagonal
 
 
 class Gaussian:
@@ -82,16 +81,17 @@ class Conditional:
     def covariance(self, variables: Ints, control: Control) -> Floats:
         size = 32 * len(variables) * len(self._free)
         control.require_memory(size, f"The covariance of {len(variables):,} variables", "Choose fewer.")
-        covariance = self._covariance_columns(variables)[variables]
+        unobserved = np.flatnonzero(self._free[variables])
+        places = np.cumsum(self._free)[variables[unobserved]] - 1
+        units, covariance = np.zeros((self._size, len(places))), np.zeros((len(variables), len(variables)))
+        units[places, np.arange(len(places))] = 1
+        covariance[np.ix_(unobserved, unobserved)] = self._factor.solve(units)[places]
         return (covariance + covariance.T) / 2
 
-    def variances(self, variables: Ints, control: Control) -> Floats:
-        variances, step = np.empty(len(variables)), max(1, _CELLS_PER_SOLVE // len(self._free))
-        for start in range(0, len(variables), step):
-            if start:
-                control.checkpoint("variances", start, len(variables))
-            some = variables[start : start + step]
-            variances[start : start + step] = self._covariance_columns(some)[some, np.arange(len(some))]
+    def variances(self) -> Floats:
+        lower, variances = self._factor.L.tocsr(), np.zeros(len(self._free))
+        columns = filled_columns(lower.indptr.astype(np.int64), lower.indices.astype(np.int64), lower.data)
+        variances[self._free] = inverse_diagonal(*columns, self._pivots)[self._factor.perm_r]
         return variances
 
     def draw(self, means: Floats, rows: int, random: np.random.Generator) -> Floats:
@@ -100,14 +100,6 @@ class Conditional:
         samples = np.repeat(means[:, None], rows, axis=1)
         samples[self._free] += self._factor.solve((self._factor.L @ noise)[self._factor.perm_r])
         return samples
-
-    def _covariance_columns(self, variables: Ints) -> Floats:
-        columns = np.zeros((len(self._free), len(variables)))
-        unobserved = np.flatnonzero(self._free[variables])
-        columns[variables[unobserved], unobserved] = 1
-        at = np.ix_(self._free, unobserved)
-        columns[at] = self._factor.solve(columns[at])
-        return columns
 
 
 def patterns(cases: Floats) -> Iterator[tuple[Bools, Ints]]:

@@ -20,11 +20,12 @@ _CELLS_PER_CALL = 1 << 18
 class Potentials:
     """The product of the factors in each clique. Threads may share it.
 
-    Values are held as they are while a float64 can hold every product, and otherwise as logarithms.
+    Values are held as they are while a float64 can hold every product, and otherwise as logarithms. For a
+    `single_use`, they are never held in both ways at once.
     """
 
-    def __init__(self, plan: Plan, values: Floats) -> None:
-        self.plan = plan
+    def __init__(self, plan: Plan, values: Floats, *, single_use: bool = False) -> None:
+        self.plan, self._single_use = plan, single_use
         self._values, self._spans = values, np.zeros(len(plan.tree.cliques))
         scaled = np.array(values, np.float64)
         self._log_scale = rescale_tables(plan.factors, scaled, self._spans)
@@ -65,6 +66,8 @@ class Potentials:
             log_z += self._log_scale
             rows = rows[np.isnan(log_z)]
         if len(rows):
+            if self._single_use:
+                forest = self._plain = None
             forest = self._logarithmic
             propagate(forest, self._workspace(forest, keep), cases, rows, weights, maxima, wanted, out, log_z)
         return log_z

@@ -64,7 +64,8 @@ def _from_cliques(model: FactorModel, case: Codes, has_evidence: bool, control: 
     plan, owners = compile_plan(model, tree, control), owners_of(tree.cliques)
     own = plan.homes[tree.cliques.values] == owners
     scopes = Ragged(tree.cliques.offsets, tree.cliques.values[np.lexsort((own, owners))])
-    log_z, marginals = Potentials(plan, model.values).marginals(case[None], plan.link(scopes))
+    potentials = Potentials(plan, model.values, single_use=True)
+    log_z, marginals = potentials.marginals(case[None], plan.link(scopes))
     if log_z[0] == -np.inf:
         raise impossible(has_evidence)
     return _conditionals(model.state_counts, scopes, tree.separators, marginals[0])

@@ -1,6 +1,6 @@
 """Builds Arrow columns from buffers, since pyarrow's own conversions import pandas where it is installed."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -26,8 +26,9 @@ def flag_column(flags: Bools) -> pa.Array:
     return pa.Array.from_buffers(pa.bool_(), len(flags), [None, _bits(flags)])
 
 
-def state_dictionaries(states: Iterable[Sequence[str]]) -> list[pa.Array]:
-    return [to_strings(names, ()) for names in states]
+def state_dictionaries(states: Sequence[tuple[str, ...]]) -> list[pa.Array]:
+    distinct = {names: to_strings(names, ()) for names in set(states)}
+    return [distinct[names] for names in states]
 
 
 def state_columns(codes: Codes, dictionaries: Sequence[pa.Array]) -> list[pa.Array]:

@@ -35,8 +35,10 @@ def answer(question: Question, summary: InferPart.Summary) -> Iterator[InferPart
         yield from number_parts(names, completed[asked])
         return
     summary.log_z = summary.log_probability = log_z
-    yield from moment_parts(names, completed[asked], conditional.variances(asked, control))
-    if question.task == JOINT or 0 < len(asked) <= _FEW_VARIABLES:
+    if question.task == PROBABILITY:
+        return
+    yield from moment_parts(names, completed[asked], conditional.variances()[asked])
+    if question.task == JOINT or len(asked) <= _FEW_VARIABLES:
         yield from (
             InferPart(covariance=batch) for batch in value_batches(conditional.covariance(asked, control))
         )
@@ -63,8 +65,8 @@ def tabulate(question: Question, cases: "Cases", summary: InferPart.Summary) -> 
                 values[len(asked) :, rows] = np.concatenate([covariance.diagonal(), covariance[upper]])[
                     :, None
                 ]
-            else:
-                values[len(asked) :, rows] = conditional.variances(asked, control)[:, None]
+            elif question.task != PROBABILITY:
+                values[len(asked) :, rows] = conditional.variances()[asked, None]
         headings = {MAP: ["log_value"], PROBABILITY: ["log_z", "log_probability"]}.get(
             question.task, ["log_z"]
         )
