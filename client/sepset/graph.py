@@ -66,7 +66,7 @@ class Graph:
         return cls(names, graph.edges(), graph.is_directed(), terms, states)
 
     def to_networkx(self) -> "nx.Graph[str]":
-        """State counts go in the nodes' `states`. The graph's `terms` are JSON text, which GraphML can hold."""
+        """With the attributes `states` and `terms`. The terms are JSON text, which GraphML can hold."""
         import networkx as nx
 
         graph: nx.Graph[str] = nx.DiGraph() if self.directed else nx.Graph()

@@ -71,8 +71,9 @@ class Separation(Result):
             return [f"The Markov blanket of {_set(self.a)} is {_set(self.blanket)}."]
         verdict = ("" if self.separated else "not ") + ("d-separated" if self.directed else "separated")
         kind = "" if self.directed else " in this undirected graph"
+        known = _set(self.given or [], "nothing")
         lines: list[str | Listing] = [
-            f"{_set(self.a)} and {_set(self.b)} are {verdict}{kind}, given {_set(self.given or [], 'nothing')}."
+            f"{_set(self.a)} and {_set(self.b)} are {verdict}{kind}, given {known}."
         ]
         if self.path and self.arrows:
             steps = [f"{arrow} {node}" for arrow, node in zip(self.arrows, self.path[1:], strict=True)]

@@ -97,7 +97,8 @@ class Triangulation(Result):
             Listing(_title("Cliques", len(self.cliques)), _COLUMNS, cliques),
             Listing(_title("Fill edges", len(self.fill_edges)), ("a", "b"), [*self.fill_edges[:ROWS_SHOWN]]),
             f"Width {self.width:,}, total table size {_count(self.total_size)}.",
-            f"Nodes: {len(self.order):,}. Cliques: {len(self.cliques):,}. Fill edges: {len(self.fill_edges):,}.",
+            f"Nodes: {len(self.order):,}. Cliques: {len(self.cliques):,}. "
+            f"Fill edges: {len(self.fill_edges):,}.",
         ]
         if self.moralised:
             lines.append("The graph is directed, so each node's parents were joined first.")

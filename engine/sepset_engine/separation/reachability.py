@@ -9,7 +9,7 @@ from sepset_engine.graph import Graph
 
 
 def breadth_first(arcs: Ints, count: int, starts: Ints) -> tuple[Ints, Ints]:
-    """The nodes reached, nearest first; and for every node the one it was reached from, `count` for a start."""
+    """The nodes reached, nearest first, and each node's predecessor. That of a start is `count`."""
     tails = np.concatenate([arcs[:, 0], np.full(len(starts), count)])
     heads = np.concatenate([arcs[:, 1], starts])
     matrix = csr_array((np.ones(len(tails)), (tails, heads)), shape=(count + 1, count + 1))

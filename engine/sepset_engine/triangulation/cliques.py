@@ -1,9 +1,14 @@
 """Kernels for the chordal graph that an elimination order leaves. Graphs come as lists of neighbours."""
 
+from typing import cast
+
 import numpy as np
 
 from sepset_engine.arrays import Floats, Ints
 from sepset_engine.jit import kernel
+
+# Given a plain 0 or -1, numba would compile the callee again for that very value.
+ZERO, NONE = cast(int, np.int64(0)), cast(int, np.int64(-1))
 
 
 @kernel
@@ -33,10 +38,10 @@ def positions_in(order: Ints) -> Ints:
 @kernel
 def maximum_cardinality_order(starts: Ints, neighbours: Ints) -> Ints:
     """An order that adds no fill if the graph is chordal (Tarjan and Yannakakis, 1984)."""
-    count, none = len(starts) - 1, np.int64(-1)
+    count = len(starts) - 1
     order = np.empty(count, np.int64)
     # A stack of nodes for each number of visited neighbours. Outdated entries are skipped.
-    visits, tops = filled(count, none + 1), filled(count + 1, none)
+    visits, tops = filled(count, ZERO), filled(count + 1, NONE)
     nodes, below = np.empty(count + len(neighbours), np.int64), np.empty(count + len(neighbours), np.int64)
     for entry in range(count):
         nodes[entry], below[entry], tops[0] = count - 1 - entry, entry - 1, entry
@@ -66,17 +71,17 @@ def maximum_cardinality_order(starts: Ints, neighbours: Ints) -> Ints:
 def maximal_cliques(
     starts: Ints, neighbours: Ints, order: Ints, edge_limit: int
 ) -> tuple[Ints, Ints, Ints, Ints, int]:
-    """The cliques' offsets, members and parents, each node's topmost clique, and the chordal graph's edge count.
+    """The cliques' offsets, members and parents, each node's topmost clique, and the count of all edges.
 
     Parents come before their children. If the count is past `edge_limit`, the rest is unfinished.
     """
-    count, none = len(order), np.int64(-1)
+    count = len(order)
     positions = positions_in(order)
-    pool, bounds = np.empty(2 * count + len(neighbours), np.int64), filled(count + 1, none + 1)
+    pool, bounds = np.empty(2 * count + len(neighbours), np.int64), filled(count + 1, ZERO)
     # A clique waits at the next of its members to go, which either extends it or becomes its parent.
-    waiting, next_waiting, awaited = filled(count, none), filled(count, none), filled(count, none)
-    homes, seen, left = filled(count, none), filled(count, none), filled(count, none)
-    last_node = filled(count, none)
+    waiting, next_waiting, awaited = filled(count, NONE), filled(count, NONE), filled(count, NONE)
+    homes, seen, left = filled(count, NONE), filled(count, NONE), filled(count, NONE)
+    last_node = filled(count, NONE)
     cliques = edges = 0
     for position in range(count):
         node, start = order[position], bounds[cliques]
@@ -114,8 +119,8 @@ def maximal_cliques(
             awaited[home] = order[soonest]
             next_waiting[home], waiting[order[soonest]] = waiting[order[soonest]], home
 
-    offsets, members = filled(cliques + 1, none + 1), np.empty(bounds[cliques], np.int64)
-    parents, numbers = filled(cliques, none), filled(cliques, none)
+    offsets, members = filled(cliques + 1, ZERO), np.empty(bounds[cliques], np.int64)
+    parents, numbers = filled(cliques, NONE), filled(cliques, NONE)
     number = 0
     for position in range(count - 1, -1, -1):
         node = order[position]
@@ -152,7 +157,7 @@ def list_fill(
     starts: Ints, neighbours: Ints, order: Ints, offsets: Ints, members: Ints, homes: Ints, fill: Ints
 ) -> None:
     """Write into the rows of `fill` the chordal graph's edges that the graph lacks, as they arise."""
-    positions, seen = positions_in(order), filled(len(order), np.int64(-1))
+    positions, seen = positions_in(order), filled(len(order), NONE)
     row = 0
     for position in range(len(order)):
         node = order[position]

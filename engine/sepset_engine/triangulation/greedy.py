@@ -4,9 +4,10 @@ import numpy as np
 
 from sepset_engine.arrays import Floats, Ints
 from sepset_engine.jit import kernel
-from sepset_engine.triangulation.cliques import filled, grown
+from sepset_engine.triangulation.cliques import NONE, ZERO, filled, grown
 
-FILL, WEIGHTED_FILL, TABLE_SIZE, FILL_PER_DEGREE, WEIGHTED_FILL_PER_DEGREE = HEURISTICS = range(5)
+# The weighted heuristics come last. They differ from the others only if state counts differ.
+FILL, FILL_PER_DEGREE, TABLE_SIZE, WEIGHTED_FILL, WEIGHTED_FILL_PER_DEGREE = HEURISTICS = range(5)
 
 # Sums of logarithms that are equal on paper differ by less than this.
 TOLERANCE = 1e-9
@@ -36,7 +37,7 @@ def _slot(edges: Ints, key: int) -> int:
 
 @kernel
 def _rehashed(edges: Ints) -> Ints:
-    larger = filled(4 * len(edges), np.int64(0))
+    larger = filled(4 * len(edges), ZERO)
     for i in range(len(edges)):
         if edges[i]:
             larger[_slot(larger, edges[i])] = edges[i]
@@ -69,7 +70,7 @@ def _score(heuristic: int, fill: int, degree: int, log_size: float, jitter: floa
         return -1.0
     if heuristic == TABLE_SIZE:
         return log_size + 2.0 * jitter + 1e-3 * fill / (fill + 100.0)
-    score = fill / degree if heuristic >= FILL_PER_DEGREE else float(fill)
+    score = fill / degree if heuristic in (FILL_PER_DEGREE, WEIGHTED_FILL_PER_DEGREE) else float(fill)
     return score * (1.0 + jitter) + 1e-5 * log_size
 
 
@@ -85,32 +86,34 @@ def eliminate(
     log_bound: float,
     step_limit: int,
 ) -> tuple[Ints, int]:
-    """An order for the nodes from `pinned` on, in the graph that joins each group's members; and the steps taken.
+    """An order for the nodes from `pinned` on, and the steps taken. The graph joins each group's members.
 
-    The order is cut short if its total table size passes the bound, or the steps pass their limit.
+    Scores are raised at random by up to the share `noise`. The order is cut short if its total table size
+    passes the bound, or the steps pass their limit.
     """
-    count, zero = len(log_states), np.int64(0)
-    weights = filled(count, zero + 1)
+    count = len(log_states)
+    weights = filled(count, ZERO + 1)
     log_sizes, scores = np.empty(count, np.float64), np.empty(count, np.float64)
     for node in range(count):
         log_sizes[node] = log_states[node]
-        if heuristic == WEIGHTED_FILL or heuristic == WEIGHTED_FILL_PER_DEGREE:  # noqa: SIM109
+        if heuristic >= WEIGHTED_FILL:
+            # Capped, so that sums of products stay exact.
             weights[node] = int(np.exp(min(log_states[node], 7.0)) + 0.5)
     # `fill` sums the products of weights over the pairs of neighbours that are not joined.
-    fill, degrees, weight_around = filled(count, zero), filled(count, zero), filled(count, zero)
+    fill, degrees, weight_around = filled(count, ZERO), filled(count, ZERO), filled(count, ZERO)
     # Lists of neighbours move within the pool as they grow, and drop eliminated nodes when next read.
-    starts, stops, ends = filled(count, zero), filled(count, zero), filled(count, zero)
+    starts, stops, ends = filled(count, ZERO), filled(count, ZERO), filled(count, ZERO)
     pool, pool_used = np.empty(32 * count + 8 * len(groups), np.int64), 0
     slots = 64
     while slots < 4 * len(groups):
         slots *= 2
-    edges, edge_count = filled(slots, zero), 0
-    gone, covered, is_stale = filled(count, zero), filled(count, zero), filled(count, zero + 1)
-    heap, places, stale = filled(count, zero), filled(count, zero - 1), filled(count, zero)
-    order, shared, members = filled(count - pinned, zero), filled(count, zero), filled(count, zero)
+    edges, edge_count = filled(slots, ZERO), 0
+    gone, covered, is_stale = filled(count, ZERO), filled(count, ZERO), filled(count, ZERO + 1)
+    heap, places, stale = filled(count, ZERO), filled(count, NONE), filled(count, ZERO)
+    order, shared, members = filled(count - pinned, ZERO), filled(count, ZERO), filled(count, ZERO)
     for node in range(count):
         stale[node] = node
-    stale_count, heap_size, done, total, steps = count, zero, 0, 0.0, 500 + 10 * count
+    stale_count, heap_size, done, total, steps = count, ZERO, 0, 0.0, 500 + 10 * count
 
     # Each turn joins a set of nodes: first the groups, then the neighbours of each node that goes.
     for turn in range(1 - len(group_offsets), count - pinned):
@@ -133,7 +136,7 @@ def eliminate(
                     _sift(heap, places, scores, heap_size, other, places[other])
             steps += 20 + 6 * stale_count
             node, stale_count, heap_size = heap[0], 0, heap_size - 1
-            _sift(heap, places, scores, heap_size, heap[heap_size], zero)
+            _sift(heap, places, scores, heap_size, heap[heap_size], ZERO)
             if not covered[node]:
                 total += np.exp(log_sizes[node] - log_bound)
                 if total > 1.0 + TOLERANCE:

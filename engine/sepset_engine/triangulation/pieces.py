@@ -4,7 +4,7 @@ import numpy as np
 
 from sepset_engine.arrays import Floats, Ints
 from sepset_engine.jit import kernel
-from sepset_engine.triangulation.cliques import filled
+from sepset_engine.triangulation.cliques import NONE, ZERO, filled
 from sepset_engine.triangulation.greedy import HEURISTICS, eliminate, uniform
 
 _HEURISTIC_COUNT = len(HEURISTICS)
@@ -62,6 +62,7 @@ def retriangulate_pieces(
     log_total: float,
     reach: int,
     slack: float,
+    noise: float,
     random: Ints,
     step_limit: int,
 ) -> tuple[Ints, int]:
@@ -70,10 +71,10 @@ def retriangulate_pieces(
     A piece has up to `reach` cliques. The separators around it are made complete, and the one above
     it goes last, so any order for the rest of its nodes fits between those of the cliques below and above.
     """
-    count, cliques, none = len(homes), len(parents), np.int64(-1)
-    first_child, siblings, owners = filled(cliques, none), filled(cliques, none), filled(cliques, none)
+    count, cliques = len(homes), len(parents)
+    first_child, siblings, owners = filled(cliques, NONE), filled(cliques, NONE), filled(cliques, NONE)
     # The nodes to eliminate at each clique, as linked lists.
-    first_node, next_node = filled(cliques, none), filled(count, none)
+    first_node, next_node = filled(cliques, NONE), filled(count, NONE)
     for node in range(count):
         next_node[node], first_node[homes[node]] = first_node[homes[node]], node
     shares, share = np.empty(cliques, np.float64), 0.0
@@ -82,14 +83,14 @@ def retriangulate_pieces(
         shares[clique] = share
         if parents[clique] >= 0:
             siblings[clique], first_child[parents[clique]] = first_child[parents[clique]], clique
-    piece, nodes, numbers = filled(cliques, none), filled(count, none), filled(count, none)
+    piece, nodes, numbers = filled(cliques, NONE), filled(count, NONE), filled(count, NONE)
     groups = np.empty(2 * len(neighbours) + len(members), np.int64)
     group_offsets = np.empty(len(neighbours) + cliques + 1, np.int64)
     piece_states = np.empty(count, np.float64)
     steps = 2000 + 8 * len(members)
 
     for _ in range(2 + cliques // 30):
-        target, seed, high = uniform(random) * share, np.int64(0), cliques - 1
+        target, seed, high = uniform(random) * share, ZERO, cliques - 1
         while seed < high:
             middle = (seed + high) >> 1
             seed, high = (middle + 1, high) if shares[middle] < target else (seed, middle)
@@ -98,7 +99,7 @@ def retriangulate_pieces(
         size = int(4.0 * np.exp(uniform(random) * np.log(reach / 4.0)))
         size, top = _grow_piece(seed, size, parents, first_child, siblings, log_sizes, owners, random, piece)
 
-        pinned = np.int64(0)
+        pinned = ZERO
         for i in range(offsets[top], offsets[top + 1]):
             if homes[members[i]] != top:
                 nodes[pinned], groups[pinned] = members[i], pinned
@@ -144,7 +145,7 @@ def retriangulate_pieces(
             piece_states[:node_count],
             pinned,
             int(uniform(random) * _HEURISTIC_COUNT),
-            uniform(random),
+            noise * uniform(random) ** 3,
             random,
             largest + np.log(total) + slack,
             step_limit - steps,

@@ -23,17 +23,20 @@ def triangulate(
     """A junction forest of the moral graph, with a small total table size. A chordal graph gets no fill.
 
     The default search is reproducible, and takes about as long as one pass of inference would.
-    With `seconds` it goes on until that time has passed. `order` (every node's index, once) is followed
+    With `seconds` it then goes on for that long. `order` (every node's index, once) is followed
     in place of a search. `chords` (pairs of indices) are added first, and count as fill.
-    Unknown state counts are 2.
+    Unknown state counts are 2, and `seconds` then go to lowering the width.
     """
     count = len(graph.nodes)
     states = state_counts_in(graph).astype(np.float64)
     edges = chorded = moral_edges(graph, control)
     if chords is not None:
         chorded = distinct_edges(np.concatenate([edges, np.asarray(chords, np.int64).reshape(-1, 2)]), count)
-    search = Search(chorded, np.log(states), control)
-    found = search.run(seconds) if order is None else search.follow(_checked_order(order, graph))
+    search = Search(chorded, states, control)
+    if order is None:
+        found = search.run(seconds or 0.0, narrow=graph.state_counts is None)
+    else:
+        found = search.follow(_checked_order(order, graph))
     return _junction_tree(found, edges, states)
 
 

@@ -20,7 +20,9 @@ def read_adjacency(rows: list[Row], directed: bool | None) -> Sketch | None:
         return None
     first, *below = grid
     header = first[len(first) - len(below) :]
-    is_labelled = header == tuple(cells[0] for cells in below)
+    # Among numbers alone, the first column of a symmetric matrix would pass for names.
+    has_names = not first[0] or any_number(header[0]) is None or len(first) == len(below)
+    is_labelled = has_names and header == tuple(cells[0] for cells in below)
     if is_labelled:
         names, entries = list(header), [cells[1:] for cells in below]
     elif len(grid) > len(first):

@@ -1,6 +1,7 @@
 """From names to a checked graph, whatever the source."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from graphlib import CycleError, TopologicalSorter
 from itertools import chain
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+import sepset.errors
 from sepset.graph import state_counts_of
 from sepset_engine.arrays import Ints, Ragged
 from sepset_engine.control import Control
@@ -59,8 +61,18 @@ def with_state_counts(graph: Graph, given: Mapping[str, Any]) -> Graph:
     if not given:
         return graph
     counts = np.full(len(graph.nodes), 2) if graph.state_counts is None else graph.state_counts.copy()
-    counts[node_names(graph).indices(given)] = list(state_counts_of(given).values())
+    with clients_checks():
+        counts[node_names(graph).indices(given)] = list(state_counts_of(given).values())
     return replace(graph, state_counts=counts)
+
+
+@contextmanager
+def clients_checks() -> Iterator[None]:
+    """Around the checks shared with the client, whose refusals a worker would take for its own faults."""
+    try:
+        yield
+    except sepset.errors.InvalidInputError as error:
+        raise InvalidInputError(str(error)) from None
 
 
 def node_names(graph: Graph) -> Names:

@@ -66,7 +66,7 @@ def read_edge_list(rows: list[Row]) -> Sketch:
 
 def _split_header(rows: list[Row]) -> tuple[_Header, list[Row]]:
     for at, row in enumerate(rows[:SAMPLE_ROWS]):
-        if header := _named_header(row):
+        if (header := _named_header(row)) and not _follows_edges(rows, at):
             return _beside_row_names(header, _without_comments(rows[at + 1 :]))
     rows = _without_comments(rows)
     start = next((at for at, row in enumerate(rows) if len(row.cells) > 1), None)
@@ -93,18 +93,23 @@ def _key(cell: str) -> str:
 
 def _named_header(row: Row) -> _Header | None:
     cells = row.cells[row.cells[0] == "#" :]
-    keys = list(map(_key, cells))
+    places = {_key(cell): at for at, cell in enumerate(cells)}
     for first, second in _HEADERS:
-        # A sentence that is cut at its spaces may well hold "from" and "to", but not side by side.
+        # A title that is cut at its spaces may well hold "from" and "to", but not side by side.
         if (
-            first in keys
-            and second in keys
-            and abs(keys.index(first) - keys.index(second)) <= 1 + (first == "source")
+            first in places
+            and second in places
+            and (first != "from" or abs(places[first] - places[second]) == 1)
         ):
             directed = (first, second) in _DIRECTED_HEADERS
-            kind = keys.index("type") if "type" in keys else None
-            return _Header(keys.index(first), keys.index(second), directed, kind, len(cells))
+            return _Header(places[first], places[second], directed, places.get("type"), len(cells))
     return None
+
+
+def _follows_edges(rows: list[Row], at: int) -> bool:
+    """Whether the rows above one that reads like a header are edges, and no titles."""
+    names = set(chain.from_iterable(row.cells[:2] for row in rows[at : at + SAMPLE_ROWS]))
+    return any(len(cells) == len(rows[at].cells) and names.intersection(cells[:2]) for _, cells in rows[:at])
 
 
 def _without_comments(rows: list[Row]) -> list[Row]:

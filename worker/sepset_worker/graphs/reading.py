@@ -3,11 +3,10 @@
 import re
 from dataclasses import replace
 
-import sepset.errors
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.graph import Graph
-from sepset_worker.graphs.building import Sketch, build_graph
+from sepset_worker.graphs.building import Sketch, build_graph, clients_checks
 from sepset_worker.graphs.node_link import read_node_link
 from sepset_worker.graphs.pace import read_pace
 from sepset_worker.source import Source
@@ -29,9 +28,10 @@ def read_graph(source: Source, directed: bool | None, control: Control) -> Graph
     source = replace(source, max_bytes=min(source.max_bytes, control.memory // _COST))
     control.checkpoint("reading the graph", 0, 0)
     try:
-        sketch = _sketch(source, directed, control)
+        with clients_checks():
+            sketch = _sketch(source, directed, control)
         return build_graph(sketch if directed is None else replace(sketch, directed=directed), control)
-    except (InvalidInputError, sepset.errors.InvalidInputError) as error:
+    except InvalidInputError as error:
         if source.name in str(error):
             raise
         raise type(error)(f"{source.name}: {error}") from None
