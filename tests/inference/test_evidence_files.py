@@ -31,6 +31,7 @@ def ask(lab, model, name, content, **options):
         ("a.csv", ",rain,sprinkler,wet\n0,,off,yes\n,,,\n"),
         ("a.csv", "variable,state\nsprinkler,off\nwet,yes\nrain,\n"),
         ("a.csv", "sprinkler,off\nwet,yes"),
+        ("a.csv", "value,node,remarks\noff,sprinkler,broken\nyes,wet\n"),
         (
             "a.csv",
             "\ufeffMonday;;\r\n\r\nVariable;State;\r\nsprinkler; Off;\r\n;;\r\nwet;yes;\r\nrain;NA;\r\n",
@@ -89,6 +90,8 @@ def test_numbered_variables_need_a_header_where_both_layouts_fit(embedded):
         ("a.csv", "wet,rain,sprinklr\nyes,no,on\n", "nearest: 'sprinkler'"),
         ("a.csv", "sprinklr,off\nwet,yes\n", "sprinkler"),
         ("a.csv", "variable,state\nwet,yes\nrian,no\n", "line 3.*nearest: 'rain'"),
+        ("a.csv", "variable,state\nwet,1,5\n", "line 2.*3 cells"),
+        ("a.csv", "variable,state\n", "no rows"),
         ("a.csv", "wet,yes\nrain,no,yes\n", "line 2.*3 cells"),
     ],
     ids=lambda value: value[:20],

@@ -112,7 +112,7 @@ def settle(graph: FactorGraph, state: Beliefs, order: Ints) -> float:
     """Let each factor in turn take its best entry that agrees with those before. Gives the log product."""
     log_value = 0.0
     for factor in order:
-        mass, entry = _marginalise(graph, state, factor, np.bool_(True))
+        mass, entry = _marginalise(graph, state, factor, True)
         if mass == -np.inf:
             return mass
         log_value += graph.log_values[graph.offsets[factor] + entry]

@@ -66,7 +66,7 @@ def _product(
         return 0
     entries, links = forest.entries, forest.to_children
     start = entries.first[block]
-    count = entries.first[block + 1] - start
+    count: int = entries.first[block + 1] - start
     codes, values = entries.codes[start:], entries.values[start:]
     new_codes, new_values = work.products.codes[at:], work.products.values[at:]
     if mask & low or links.first[clique] == links.first[clique + 1]:

@@ -189,4 +189,4 @@ def _lay_out(tree: JunctionTree, state_counts: Ints, members: Ints) -> Layout:
 
 def _own(values: Ints) -> Ints:
     """As the one array type that the kernels are compiled for."""
-    return np.require(values, np.int64, "CW")
+    return np.require(values, np.int64, ["C", "W"])

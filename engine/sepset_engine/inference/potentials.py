@@ -50,7 +50,9 @@ class Potentials:
     def weighted_marginals(self, cases: Codes, weights: Floats, wanted: Links) -> tuple[Floats, Floats]:
         """Each case's log Z, and the weighted sum of the possible cases' marginals."""
         sums = np.zeros((1, wanted.offsets[-1]))
-        return self._propagate(cases, np.require(weights, np.float64, "CW"), False, wanted, sums), sums[0]
+        return self._propagate(cases, np.require(weights, np.float64, ["C", "W"]), False, wanted, sums), sums[
+            0
+        ]
 
     def modes(self, cases: Codes) -> tuple[Floats, Codes]:
         """Each case's largest log value, and the case completed so as to reach it, if it is possible."""
@@ -58,7 +60,7 @@ class Potentials:
         return self._propagate(completed, np.ones(0), True, self.plan.nothing, np.zeros((1, 0))), completed
 
     def _propagate(self, cases: Codes, weights: Floats, maxima: bool, wanted: Links, out: Floats) -> Floats:
-        cases = np.require(cases, np.int16, "CW")
+        cases = np.require(cases, np.int16, ["C", "W"])
         log_z, rows = np.empty(len(cases)), np.arange(len(cases))
         keep = len(wanted.tables) > 0
         if forest := self._plain:

@@ -74,7 +74,7 @@ class Solver(ABC):
         step = max(1, _EXPANDED_CELLS // cases.shape[1])
         rows = max(1, step // len(settings))
         for start in range(0, len(cases), rows):
-            batch, parts = cases[start : start + rows], []
+            batch, parts = cases[start : start + rows], list[Answers]()
             total = len(batch) * len(settings)
             for first in range(0, total, step):
                 control.checkpoint("joint states", start * len(settings) + first, len(cases) * len(settings))
@@ -106,5 +106,5 @@ def _mixed(found: Answers, allowed: Bools) -> Answers:
     log_z = np.logaddexp.reduce(logs, axis=1)
     shares = np.exp(logs - np.where(np.isfinite(log_z), log_z, 0)[:, None])
     joint = shares[:, :, None] * found.values.reshape(*allowed.shape, -1)
-    converged = None if found.converged is None else found.converged.reshape(allowed.shape).all(axis=1)
+    converged = None if found.converged is None else np.asarray(found.converged.reshape(allowed.shape).all(1))
     return Answers(log_z, joint.reshape(len(allowed), -1), converged)

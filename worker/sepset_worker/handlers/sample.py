@@ -12,5 +12,5 @@ def run(spec: SampleSpec, context: Context) -> Iterator[SamplePart]:
     if spec.n < 1:
         raise InvalidInputError("`n`, the number of samples, must be at least 1.")
     question = question_of(spec.model, spec.evidence, context)
-    batches = kind_of(type(question.model.distribution)).sample(question, spec.n, spec.seed)
+    batches = kind_of(question).sample(question, spec.n, spec.seed)
     return (SamplePart(table=chunk) for chunk in table_chunks(batches))

@@ -19,7 +19,6 @@ from sepset_worker.tables.options import ReadOptions
 from sepset_worker.tables.spelling import (
     MISSING_CELLS,
     decimal_mark,
-    is_ambiguous,
     label_key,
     parse_number,
     tidy,
@@ -27,6 +26,7 @@ from sepset_worker.tables.spelling import (
 
 _MOST_BYTES = 64 << 20
 _VARIABLE_HEADINGS = {"variable", "variables", "var", "name", "node", "column"}
+_STATE_HEADINGS = {"state", "states", "value", "values", "evidence", "observed", "observation", "finding"}
 _ONLY_COUNTS = re.compile(rb"[\d\s]+")
 
 
@@ -98,14 +98,18 @@ def _from_list(source: Source, variables: Variables) -> list[Finding] | None:
     ]
     while rows and len(rows[0][1]) == 1 and rows[0][1][0] not in variables.positions:
         del rows[0]  # a title
-    if not rows or len(rows[0][1]) != 2:
+    opening = rows[0][1] if rows else []
+    if places := _headed_columns(opening, variables):
+        if len(rows) == 1:
+            raise InvalidInputError(f"{source.name} has column names but no rows.")
+        # Cells past the header's are kept, to be refused: they may be the rest of a state such as 1,5.
+        rows = [
+            (line, [*("".join(cells[at : at + 1]) for at in places), *cells[len(opening) :]])
+            for line, cells in rows[1:]
+        ]
+    elif len(opening) != 2 or opening[0] not in variables.positions:
         return None
-    first, second = rows[0][1]
-    if first not in variables.positions:
-        if label_key(first) not in _VARIABLE_HEADINGS:
-            return None
-        del rows[0]
-    elif second in variables.positions:
+    elif opening[1] in variables.positions:
         if all(len(cells) == 2 and cells[1] in (variables.by_name.get(cells[0]) or ()) for _, cells in rows):
             raise InvalidInputError(
                 f"The first row of {source.name} may be two variables, or a variable and its state. Give it "
@@ -122,6 +126,14 @@ def _from_list(source: Source, variables: Variables) -> list[Finding] | None:
     return findings
 
 
+def _headed_columns(header: list[str], variables: Variables) -> list[int]:
+    """Where the variables and their states are, if this is the header of a list of them."""
+    words = ["" if name in variables.positions else label_key(name) for name in header]
+    names = [at for at, word in enumerate(words) if word in _VARIABLE_HEADINGS]
+    states = [at for at, name in enumerate(header) if label_key(name) in _STATE_HEADINGS]
+    return [*names, *states] if len(names) == len(states) == 1 else []
+
+
 def _listed_finding(cells: list[str], decimal: str, variables: Variables) -> list[Finding]:
     if len(cells) > 2:
         raise InvalidInputError(f"Expected a variable and its state, but found {len(cells)} cells.")
@@ -130,9 +142,7 @@ def _listed_finding(cells: list[str], decimal: str, variables: Variables) -> lis
     if text not in (variables.states[variable] or ()):
         if text in MISSING_CELLS:
             return []
-        if not decimal and "," in text and is_ambiguous(text):
-            raise InvalidInputError(f"The comma in {text!r} may be a decimal mark or a thousands separator.")
-        if (number := parse_number(text, decimal)) is not None:
+        if decimal and (number := parse_number(text, decimal)) is not None:
             given = number
     return [_finding(variable, variables.value_of(variable, given), variables)]
 

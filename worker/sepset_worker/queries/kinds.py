@@ -1,7 +1,6 @@
 """What each kind of distribution must answer, and which module does so."""
 
 from collections.abc import Iterator
-from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -31,6 +30,5 @@ class Kind(Protocol):
     def sample(self, question: Question, rows: int, seed: int) -> "Iterator[pa.RecordBatch]": ...
 
 
-@cache
-def kind_of(distribution: type) -> Kind:
-    return cast(Kind, import_module(f"{__package__}.{_MODULES[distribution]}"))
+def kind_of(question: Question) -> Kind:
+    return cast(Kind, import_module(f"{__package__}.{_MODULES[type(question.model.distribution)]}"))

@@ -10,7 +10,7 @@ from sepset_engine.arrays import Floats, Ints
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.model import Model
 from sepset_engine.names import Names
-from sepset_worker.tables.spelling import label_key, number_label, parse_number, quoted, tidy
+from sepset_worker.tables.spelling import is_ambiguous, label_key, number_label, parse_number, quoted, tidy
 
 _TRUTHS = {"true": {1, "true", "t", "yes", "y"}, "false": {0, "false", "f", "no", "n"}}
 
@@ -35,6 +35,8 @@ class Variables:
         name, states = self.names[variable], self.states[variable]
         if states and given in states:
             return states.index(given)
+        if isinstance(given, str) and "," in given and is_ambiguous(tidy(given)):
+            raise InvalidInputError(f"The comma in {given!r} may be a decimal mark or a thousands separator.")
         number = parse_number(tidy(given)) if isinstance(given, str) else given
         if number is not None and not math.isfinite(number):
             raise InvalidInputError(f"The evidence on {name!r} must be finite, not {given}.")
