@@ -4,9 +4,11 @@ from itertools import combinations, product
 
 import networkx as nx
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import sepset
 from tests.gamma.truth import assert_close, dense_gamma, joint, random_model
 
 
@@ -120,3 +122,11 @@ def test_a_block_follows_the_order_of_the_names_given(embedded, seed):
     rows = [place(f"0={s},1={t}") for t, s in product([1, 2, 3], [1, 2])]
     columns = [place(f"1={t}") for t in [1, 2, 3]]
     np.testing.assert_array_equal(gamma.block(("1", "0"), ("1",)), matrix[np.ix_(rows, columns)])
+
+
+def test_a_state_that_is_nearly_certain_loses_no_digits(embedded):
+    rare = 1e-20
+    table = np.array([[rare, 3 * rare], [0.3, 0.7]])
+    gamma = embedded.gamma(sepset.Model.from_factors({"a": 2, "b": 2}, {("a", "b"): table}), None, "vertices")
+    covariance, variances = 0.7 * rare - 0.3 * 3 * rare, 4 * rare * 0.21
+    assert gamma.result().block("a", "b") == pytest.approx(-covariance / variances)

@@ -4,6 +4,7 @@ from functools import reduce
 from itertools import product
 
 import numpy as np
+from scipy.stats import binom
 
 import sepset
 
@@ -30,12 +31,8 @@ def joint(model):
     """Every state, as a dictionary of columns, and its probability."""
     cells = np.array(list(product(*(range(len(model.states[name])) for name in model.variables))))
     columns = dict(zip(model.variables, cells.T, strict=True))
-    weights = reduce(np.multiply, (table[tuple(map(columns.get, scope))] for scope, table in factors(model)))
+    weights = reduce(np.multiply, (f.values[tuple(map(columns.get, f.scope))] for f in model.factors))
     return columns, weights / weights.sum()
-
-
-def factors(model):
-    return [(factor.scope, factor.values) for factor in model.factors]
 
 
 def draw(model, rows, seed):
@@ -57,3 +54,10 @@ def assert_close(found, expected, tolerance=1e-9):
     """Relative to the diagonal, the scale on which a dense inverse is itself accurate."""
     scales = np.sqrt(expected.diagonal())
     assert np.abs((found - expected) / np.outer(scales, scales)).max() < tolerance
+
+
+def assert_holds_level(p_values):
+    """Rejections at 5% and at 20% are each within the central 99% of their binomial distribution."""
+    for level in (0.05, 0.2):
+        least, most = binom.interval(0.99, len(p_values), level)
+        assert least <= np.count_nonzero(np.array(p_values) <= level) <= most

@@ -10,6 +10,7 @@ from sepset.results.gamma import Gamma
 from sepset.session import Session
 from sepset.v1.blocks_pb2 import GammaEstimate
 from sepset.v1.gamma_pb2 import GammaSpec
+from sepset.v1.graphs_pb2 import Graph
 from sepset.v1.jobs_pb2 import JobSpec
 
 RESULT = Gamma
@@ -48,10 +49,10 @@ def gamma(
     """
     with checking_options():
         spec = GammaSpec(
-            node=None if node is None else str(node),
-            estimate=None if estimate is None else _estimate(estimate),
+            node="" if node is None else str(node),
+            estimate=GammaEstimate.GAMMA_ESTIMATE_UNSPECIFIED if estimate is None else _estimate(estimate),
             order=None if order is None else names_of(order),
-            chords=None if chords is None else [{"a": a, "b": b} for a, b in pairs_of(chords)],
+            chords=None if chords is None else [Graph.Edge(a=a, b=b) for a, b in pairs_of(chords)],
             test=test,
             seed=seed,
             sample_size=sample_size,

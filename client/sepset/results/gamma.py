@@ -22,7 +22,7 @@ __all__ = ["CliquePotential", "Contradiction", "Gamma", "GammaBlock", "unpack_bl
 
 _FIELDS = (
     "estimate statistics smoothing shrinkage cliques fill_edges deviance degrees_of_freedom p_value "
-    "test_method contradictions means potentials log_constant columns rows notes labels blocks"
+    "test_method contradictions means potentials log_constant columns rows notes sets labels blocks"
 )
 
 
@@ -92,7 +92,7 @@ class Gamma(BlockMatrix, Result):
 
     @cached_property
     def cliques(self) -> list[Names]:
-        """Of the triangulation; for a Gaussian, of the graph itself. Empty if neither was needed."""
+        """The triangulation's maximal cliques, if there is one, or those that have a Gaussian potential."""
         return self._named(part.cliques for part in self._details)
 
     @cached_property
@@ -103,11 +103,13 @@ class Gamma(BlockMatrix, Result):
     @cached_property
     def partial_correlations(self) -> dict[tuple[str, str], float]:
         """For each pair of continuous variables whose entry is not zero by construction."""
+        if not (continuous := [name for name, own in self._statistics.variables.items() if own == (name,)]):
+            return {}
         rows, columns, values = self.entries()
         labels, diagonal = self.labels, rows == columns
         scales = np.zeros(self.size)
         scales[rows[diagonal]] = np.sqrt(values[diagonal])
-        numeric = np.isin(labels, self.variables)
+        numeric = np.isin(labels, continuous)
         kept = (rows < columns) & numeric[rows] & numeric[columns]
         rows, columns = rows[kept], columns[kept]
         correlations = (-values[kept] / scales[rows] / scales[columns]).tolist()

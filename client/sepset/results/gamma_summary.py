@@ -70,7 +70,8 @@ def _findings(gamma: "Gamma") -> list[str]:
         findings.append(f"The density is exp({gamma.log_constant:.6g}) times the cliques' potentials.")
     if gamma.deviance is not None:
         deviance = f"{gamma.deviance:,.{4 if gamma.deviance < 10 else 2}f}"
-        findings.append(f"Deviance {deviance} on {gamma.degrees_of_freedom:,} degrees of freedom.")
+        freedom = f"{gamma.degrees_of_freedom:,.12g}"
+        findings.append(f"Deviance {deviance} on {freedom} degree{'' if freedom == '1' else 's'} of freedom.")
     if gamma.p_value is not None:
         findings.append(f"Test of the graph: p = {gamma.p_value:.3g}, {_METHODS[gamma.test_method or '']}.")
     return findings

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from sepset_engine.arrays import Floats
+from sepset_engine.arrays import Floats, Ragged, offsets_of
 from sepset_engine.blocks import BlockMatrix
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
@@ -14,7 +14,7 @@ from sepset_engine.fitting.graphical import fit_clique_marginals
 from sepset_engine.fitting.samples import Samples
 from sepset_engine.gamma.closed_form import clique_gamma
 from sepset_engine.gamma.dense_terms import BYTES_PER_DENSE_ENTRY
-from sepset_engine.gamma.discrete_fit import fit_saturated, saturated_cells
+from sepset_engine.gamma.discrete_fit import fit_saturated, least_count
 from sepset_engine.gamma.regions import Regions
 from sepset_engine.gamma.request import Solution
 from sepset_engine.gamma.statistics import Statistics, counted, statistics_in, statistics_under
@@ -37,7 +37,8 @@ def exact_gamma(model: FactorModel, statistics: Statistics, control: Control) ->
         "Every choice of statistics needs them. Sample from the model, and use 'vertices' on the samples."
     )
     gamma_of = _plan(statistics, advice, control)
-    marginals = clique_marginals(compile_plan(model, statistics.tree, control), model.values).values
+    plan = compile_plan(_without_constants(model), statistics.tree, control)
+    marginals = clique_marginals(plan, model.values).values
     return Solution(gamma_of(marginals), statistics.kind, "exact", statistics.tree)
 
 
@@ -73,7 +74,7 @@ def unconstrained_estimate(
     solution = Solution(
         gamma, statistics.kind, "unconstrained", statistics.tree if on_tree else None, notes=notes
     )
-    cause = "Some states are too rare for the sample covariance to have an inverse"
+    cause = "Rare states or missing cells leave the sample covariance singular or indefinite"
     return _smoothed(solution, smoothing + more - smoothing * more, cause)
 
 
@@ -86,7 +87,8 @@ def _plan(statistics: Statistics, too_wide: str, control: Control) -> Callable[[
     if statistics.kind == "cliques":
         cliques, separators = statistics.group_sizes, statistics_under(tree.separators, counts)
         what = f"Γ over {counted(cliques.sum() - separators.sum())} statistics"
-        statistics.require_memory(cliques @ cliques - separators @ separators, _BYTES_PER_ENTRY, what)
+        entries = float(cliques @ cliques - separators @ separators)
+        statistics.require_memory(entries, _BYTES_PER_ENTRY, what)
     else:
         _require_dense(statistics.group_sizes.max(initial=0), "at least ", statistics)
         regions = Regions(tree, counts, statistics.sets)
@@ -123,11 +125,16 @@ def _require_positive(model: FactorModel) -> None:
     )
 
 
+def _without_constants(model: FactorModel) -> FactorModel:
+    """Variables with one state are in no clique with others. The tables are the same without their axes."""
+    kept = model.state_counts[model.scopes.values] > 1
+    offsets = offsets_of(kept.astype(np.int64))[model.scopes.offsets]
+    return replace(model, scopes=Ragged(offsets, model.scopes.values[kept]), directed=False)
+
+
 def _filled_in(table: Table, samples: Samples, control: Control) -> tuple[Samples, float, tuple[str, ...]]:
     """The saturated table as weighted rows where EM can find it, with its smoothing and a note."""
-    complete = samples.codes[:, ~samples.incomplete & (samples.weights > 0)]
-    full = np.unique(complete, axis=1).shape[1] == saturated_cells(samples)
-    imaginary = 0.0 if full else _one_row(samples)
+    imaginary = 0.0 if least_count(samples, control) else _one_row(samples)
     fit = fit_saturated(table, samples, control, imaginary)
     if fit is None:
         return samples, 0.0, ("Each covariance is over the rows in which its variables are observed.",)

@@ -1,5 +1,6 @@
 """How well a graph fits discrete columns: the deviance of its log-linear model, and a calibrated p-value."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -59,7 +60,7 @@ def find_deviance(table: Table, samples: Samples, graph: Graph, insist: bool, co
     if saturated:
         best = saturated.log_likelihood
     else:
-        counts = _cell_counts(samples, np.arange(len(samples.codes)))
+        counts = _distinct_row_counts(samples)
         best = weighted_logs(counts, counts / counts.sum())
     return Verdict(max(2 * (best - fit.log_likelihood), 0.0), saturated_cells(samples) - 1 - fit.parameters)
 
@@ -71,7 +72,7 @@ def judge_graph(
     varying = np.flatnonzero(samples.state_counts > 1)
     if 2 * len(graph.edges) == len(varying) * (len(varying) - 1):
         return found
-    if found.deviance is None or found.degrees_of_freedom is None or not _well_filled(samples):
+    if found.deviance is None or found.degrees_of_freedom is None or not _well_filled(samples, control):
         test = permutation_test(samples, graph, seed, insist, control)
         return replace(
             test,
@@ -83,9 +84,9 @@ def judge_graph(
 
     pairs, neighbours = unjoined_pairs(graph, varying, control), neighbours_of(graph.edges, len(graph.nodes))
     tests = []
-    for pair in pairs:
-        control.checkpoint("testing pairs", len(tests), len(pairs))
-        statistic, freedom = _pair_deviance(samples, pair, blanket_of(pair, neighbours))
+    for done, pair in enumerate(pairs):
+        control.checkpoint("testing pairs", done, len(pairs))
+        statistic, freedom = _pair_deviance(samples, pair, blanket_of(pair, neighbours), control)
         tests.append((pair, statistic, freedom, float(chdtrc(freedom, statistic))))
     p_value = float(chdtrc(found.degrees_of_freedom, found.deviance))
     return replace(found, p_value=p_value, method="deviance", contradictions=strongest(tests, len(pairs)))
@@ -95,27 +96,32 @@ def _no_deviance(reason: str) -> Verdict:
     return Verdict(notes=(f"There is no deviance: {reason}.",))
 
 
-def _cell_counts(samples: Samples, variables: Ints) -> Floats:
-    """Of the cells that occur among the rows observed on these variables, in the order of a table."""
-    observed = (samples.codes[variables] >= 0).all(axis=0)
-    rows = np.ascontiguousarray(samples.codes[variables].T[observed], ">i2")
-    cells = np.unique(rows.view(f"V{2 * len(variables)}").ravel(), return_inverse=True)[1]
-    return np.bincount(cells, samples.weights[observed]).astype(np.float64)
+def _distinct_row_counts(samples: Samples) -> Floats:
+    rows = np.ascontiguousarray(samples.codes.T)
+    cells = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_inverse=True)[1]
+    return np.bincount(cells, samples.weights).astype(np.float64)
 
 
-def _well_filled(samples: Samples) -> bool:
+def least_count(samples: Samples, control: Control) -> float:
+    """Of the complete rows in any cell of the saturated table."""
+    if saturated_cells(samples) > len(samples.weights):
+        return 0.0
+    return float(_cell_counts(samples, np.arange(len(samples.codes)), control).min())
+
+
+def _cell_counts(samples: Samples, variables: Ints, control: Control) -> Floats:
+    return samples.counts(samples.tables_over(Ragged.of([variables]), control), control)
+
+
+def _well_filled(samples: Samples, control: Control) -> bool:
     """Whether the deviance is a χ². Its bias grows with cells / count, and its spread with √cells."""
-    cells = saturated_cells(samples)
-    if cells > len(samples.weights):
-        return False
-    counts = _cell_counts(samples, np.arange(len(samples.codes)))
-    return len(counts) == cells and bool(counts.min() >= max(_LEAST_COUNT, np.sqrt(cells)))
+    return least_count(samples, control) >= max(_LEAST_COUNT, math.sqrt(saturated_cells(samples)))
 
 
-def _pair_deviance(samples: Samples, pair: Ints, given: Ints) -> tuple[float, float]:
+def _pair_deviance(samples: Samples, pair: Ints, given: Ints, control: Control) -> tuple[float, float]:
     """Of the pair's independence given some variables, in a table that has no empty cell."""
     a, b = samples.state_counts[pair]
-    counts = _cell_counts(samples, np.append(pair, given)).reshape(a, b, -1)
+    counts = _cell_counts(samples, np.append(pair, given), control).reshape(a, b, -1)
     expected = counts.sum(axis=1, keepdims=True) * counts.sum(axis=0) / counts.sum(axis=(0, 1))
     statistic = 2 * weighted_logs(counts.ravel(), (counts / expected).ravel())
     return max(statistic, 0.0), float((a - 1) * (b - 1) * counts.shape[2])

@@ -26,12 +26,14 @@ from sepset_engine.gamma.verdict import (
 from sepset_engine.graph import Graph
 from sepset_engine.triangulation.moral import neighbours_of
 
-_FEWEST_COPIES, _MOST_COPIES = 99, 999
+_FEWEST_COPIES = 99
 # Only a p-value below this is worth more copies. Stopping above it leaves the test exact.
 _OF_INTEREST = 0.2
+_MORE_COPIES = (199, 499, 999)
 # Effort is counted in steps of about a nanosecond, so that results can be reproduced.
 _BUDGET = 3e9
 _FEWEST_ROWS = 5000
+_LEAST_MOBILE = 0.25
 
 
 def permutation_test(samples: Samples, graph: Graph, seed: int, insist: bool, control: Control) -> Verdict:
@@ -53,11 +55,11 @@ def permutation_test(samples: Samples, graph: Graph, seed: int, insist: bool, co
     chosen = np.arange(total) if rows == total else random.choice(total, rows, replace=False)
     codes = samples.codes.take(np.searchsorted(np.cumsum(samples.weights), chosen, "right"), axis=1)
     shuffler = _Shuffler(counts, indicators, graph, rows, random, control)
-    copies = int(np.clip(_BUDGET / per_copy, _FEWEST_COPIES, _MOST_COPIES))
+    copies = max((count for count in _MORE_COPIES if count * per_copy < _BUDGET), default=_MORE_COPIES[0])
     verdict = _test(shuffler, codes, copies, control)
     if rows < total:
         note = f"The test took a random {rows:,} of the {total:,} rows. With `test` it takes them all."
-        return replace(verdict, notes=(note,))
+        return replace(verdict, notes=(*verdict.notes, note))
     return verdict
 
 
@@ -88,6 +90,11 @@ class _Shuffler:
         kernels.shuffle_columns(self._strata, copy, order, self._random.random(codes.shape))
         return copy
 
+    @property
+    def mobile_share(self) -> float:
+        """Of the table last measured: the share of indicators that a shuffle could change."""
+        return float(np.mean(self._moments[1] > 0))
+
     def measure(self, codes: Codes) -> tuple[tuple[float, float, float], Floats, Floats]:
         """Three measures of misfit, and each pair's statistic and normal deviate.
 
@@ -105,6 +112,12 @@ class _Shuffler:
 
 def _test(shuffler: _Shuffler, codes: Codes, copies: int, control: Control) -> Verdict:
     own, statistics, deviates = shuffler.measure(codes)
+    notes = []
+    if (mobile := shuffler.mobile_share) < _LEAST_MOBILE:
+        notes.append(
+            f"The test has little power: it can shuffle only {mobile:.0%} of the table, as few rows agree on "
+            "a variable's neighbours yet differ in the variable."
+        )
     hub, backward = shuffler.shuffled(codes, shuffler.variables), shuffler.variables[::-1].copy()
     measures = [own]
     for done in range(1, copies + 1):
@@ -123,7 +136,10 @@ def _test(shuffler: _Shuffler, codes: Codes, copies: int, control: Control) -> V
         )
         for pair in largest(deviates, PAIRS_REPORTED)
     )
-    return Verdict(p_value=_overall(table), method="permutation", contradictions=contradictions)
+    p_value = _overall(table)
+    if p_value < 1.5 / len(table):
+        notes.append(f"The p-value is the least that {len(table) - 1} permutations can give.")
+    return Verdict(None, None, p_value, "permutation", contradictions, tuple(notes))
 
 
 def _overall(measures: Floats) -> float:

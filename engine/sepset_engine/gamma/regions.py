@@ -71,8 +71,10 @@ class Regions:
         for order in np.unique(orders[orders > 0]):
             control.checkpoint("inverting regions", 0, 0)
             alike = np.flatnonzero(orders == order)
-            stack = covariances[first_entry[alike, None] + np.arange(order**2)]
-            inverses = invert(stack.reshape(-1, order, order))
+            stack = covariances[first_entry[alike, None] + np.arange(order**2)].reshape(-1, order, order)
+            # Each covariance was found twice. The pass from the smaller variance loses fewer digits.
+            variances = stack.diagonal(axis1=1, axis2=2)
+            inverses = invert(np.where(variances[:, :, None] <= variances[:, None, :], stack, stack.mT))
             if inverses is None:
                 raise InvalidInputError(
                     "Some states are so improbable that the covariance of these statistics is singular "

@@ -32,7 +32,7 @@ def unconstrained_gamma(
         between = np.outer(means - uniform_means, means - uniform_means)
     while inverse is None:
         control.checkpoint("smoothing", 0, 0)
-        smoothing = min(3 * smoothing, 1.0) if smoothing else least_smoothing
+        smoothing = min(2 * smoothing, 1.0) if smoothing else least_smoothing
         mixture = (1 - smoothing) * (covariance + smoothing * between) + smoothing * uniform
         # Pairwise covariances can be indefinite, and a mixture that is only just definite would leave Γ
         # enormous. So they must be definite with half the uniform's part taken away.

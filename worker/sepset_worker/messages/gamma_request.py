@@ -53,6 +53,10 @@ class GammaInput:
         estimated = given is None and isinstance(self.data, Table | Covariance)
         self.request = _request(spec, variables, estimated)
         if given:
+            if unnamed := len(names) - len(given.nodes):
+                self.notes.append(
+                    f"Variables that the graph does not name have no edges: {unnamed:,} in all."
+                )
             given = Graph(names, variables.indices(given.nodes)[given.edges], given.directed)
         self.graph = self._graph(given)
 
