@@ -150,6 +150,7 @@ def test_json_has_only_what_json_has():
         ("estimate", "folder.csv", "it is a folder"),
         ("estimate", "./table.csv", "would destroy it"),
         ("describe", "columns.png", "can be saved as"),
+        ("fit", "model.csv.gz", ".sepset, .bif"),
         ("fit", "model.mtx", ".sepset, .bif"),
     ],
 )

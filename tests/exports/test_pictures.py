@@ -83,9 +83,9 @@ def test_a_large_network_keeps_its_groups_apart_and_labels_only_what_fits():
 
 def test_what_is_left_out_of_a_picture_is_said(monkeypatch):
     monkeypatch.setattr("sepset.plots.network._MOST_NODES", 5)
-    network = picture(estimate_of(nx.Graph([(0, 1), (2, 3), (4, 5), (6, 7)]), "{}"), "network")
-    assert [node.name for node in network.nodes] == list("0123")
-    assert "Only the strongest 2 edges and 4 variables" in network.caption
+    axes = estimate_of(nx.Graph([(0, 1), (2, 3), (4, 5), (6, 7)]), "{}").plot(ax=Figure().add_subplot())
+    assert [text.get_text() for text in axes.texts] == list("0123")
+    assert "Only the strongest 2 edges and 4 variables" in axes.get_title("right")
 
 
 @given(st.integers(0, 1000), st.floats(0.5, 6))

@@ -45,13 +45,19 @@ def show(browser, tmp_path):
 
 
 def drawn(page, selector, field="name"):
-    script = "([selector, field]) => network.view.$(selector).map(element => element.data(field))"
+    script = """async ([selector, field]) => {
+        await new Promise(requestAnimationFrame);
+        return network.view.$(selector).map(element => element.data(field));
+    }"""
     return page.evaluate(script, [selector, field])
 
 
 def hover(page, selector):
     """Moves the pointer to the middle of a node or edge."""
-    script = "s => { const e = network.view.$(s)[0]; return e.isNode() ? e.renderedPosition() : e.renderedMidpoint() }"
+    script = """selector => {
+        const element = network.view.$(selector)[0];
+        return element.isNode() ? element.renderedPosition() : element.renderedMidpoint();
+    }"""
     page.locator("#network .canvas").hover(position=page.evaluate(script, selector))
     return page.locator("#tip")
 
@@ -104,6 +110,44 @@ def test_names_stay_text(show, embedded):
     assert HOSTILE[0] in page.locator("td").all_text_contents()
     expect(hover(page, "node[name^='</']")).to_contain_text(HOSTILE[0])
     assert page.locator("b, img").count() == 0
+
+
+def test_marginals_are_bars(show, embedded):
+    name = HOSTILE[0]
+    model = sepset.Model.bayesian_network({name: [name, "other"]}, {name: [0.25, 0.75]})
+    page = show(embedded.infer(model).result())
+    track = page.locator(".track").first.bounding_box()["width"]
+
+    assert [bar.bounding_box()["width"] / track for bar in page.locator(".bar").all()] == pytest.approx(
+        [0.25, 0.75], abs=0.01
+    )
+    assert page.locator(".panel h3, .state").all_text_contents() == [name, name, "other"]
+    assert page.locator("b").count() == 0
+
+
+@pytest.mark.parametrize(
+    ("run", "picture"),
+    [
+        (lambda lab, model: model, "network"),
+        (lambda lab, model: lab.describe({"a": [1, 2]}).result(), None),
+        (lambda lab, model: lab.triangulate(model).result(), "tree"),
+        (lambda lab, model: lab.gamma(model).result(), "gamma"),
+        (lambda lab, model: lab.separation(model, "a", "b").result(), None),
+        (lambda lab, model: lab.infer(model, task="map").result(), None),
+        (lambda lab, model: lab.sample(model, 50).result(), "marginals"),
+    ],
+    ids=["model", "describe", "triangulate", "gamma", "separation", "map", "sample"],
+)
+def test_every_kind_of_result_has_a_page_and_files(show, embedded, tmp_path, run, picture):
+    tables = {"a": [0.25, 0.75], "b": [[0.5, 0.5], [0.1, 0.9]]}
+    result = run(embedded, sepset.Model.bayesian_network({"a": 2, "b": 2}, tables, {"b": ["a"]}))
+    sections = show(result).locator("section:has(figure)").all()
+    assert [section.get_attribute("id") for section in sections] == ([picture] if picture else [])
+
+    for extension in ("csv", "parquet", "json", "svg")[: 4 if picture else 3]:
+        result.save(tmp_path / f"result.{extension}")
+    assert len((tmp_path / "result.csv").read_text().splitlines()) == len(result.to_pandas()) + 1
+    assert "<p" in result._repr_html_() or "<table" in result._repr_html_()
 
 
 def test_two_thousand_nodes(show):

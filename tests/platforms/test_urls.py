@@ -1,4 +1,5 @@
 import json
+import math
 import zipfile
 
 import fsspec
@@ -76,3 +77,12 @@ def test_a_urls_secrets_stay_out_of_names_and_messages():
             raise ConnectionError(f"403 for {url}")
     assert "hunter2" not in str(caught.value)
     assert file_name(url) == "votes.csv"
+
+
+def test_models_graphs_and_cases_can_be_urls_too(embedded, bucket):
+    sepset.Model.bayesian_network({"a": ["no", "yes"]}, {"a": [0.25, 0.75]}).save(f"{bucket}/model.bif.gz")
+    fsspec.filesystem("s3").pipe({f"{bucket}/cases.csv": b"a\nyes\n", f"{bucket}/graph.csv": b"a,b\nx,y\n"})
+
+    scored = embedded.infer(f"{bucket}/model.bif.gz", cases=f"{bucket}/cases.csv").result().table
+    assert scored["log_z"].to_pylist() == pytest.approx([math.log(0.75)])
+    assert embedded.triangulate(f"{bucket}/graph.csv").result().cliques == [("x", "y")]

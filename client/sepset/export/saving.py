@@ -8,7 +8,7 @@ from sepset.errors import InvalidInputError
 from sepset.export.contents import WITH_GAMMA, WITH_GRAPH
 from sepset.export.destination import check_destination, writing
 from sepset.export.json_values import result_json
-from sepset.export.locations import Location, extension
+from sepset.export.locations import Location, extension, file_name
 from sepset.extras import require_extra
 from sepset.plots.pictures import WITH_PICTURES
 from sepset.results.result import Result
@@ -35,7 +35,9 @@ def save(result: Result, location: Location) -> None:
 
 def check_output(kind: type[Result], location: Location) -> None:
     """Refuses what `save` would, before there is a result."""
-    if extension(location) not in map(str.lower, kind.own_formats):
+    name = file_name(location).lower()
+    suffix = extension(name.removesuffix(".gz") if ".gz" in kind.own_formats else name)
+    if suffix not in map(str.lower, kind.own_formats):
         check_format(kind, location)
     check_destination(location)
 

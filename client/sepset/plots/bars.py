@@ -4,8 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from heapq import nlargest
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from sepset.plots.labels import counted
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _MOST_VARIABLES = 120
 _MOST_STATES = 12
@@ -17,13 +21,26 @@ class Bars:
 
     panels: dict[str, list[tuple[str, float]]]
     caption: str
+    omitted: str
 
 
 def bars(distributions: Mapping[str, Mapping[str, float]], caption: str) -> Bars:
     panels = {name: _likeliest(distributions[name]) for name in islice(distributions, _MOST_VARIABLES)}
+    omitted = ""
     if len(panels) < len(distributions):
-        caption += f" Only the first {len(panels)} of {counted(len(distributions), 'variable')} are drawn."
-    return Bars(panels, caption)
+        omitted = f"Only the first {len(panels)} of {counted(len(distributions), 'variable')} are drawn."
+    return Bars(panels, caption, omitted)
+
+
+def sample_bars(table: "pa.Table") -> Bars:
+    """Every column is a dictionary of its states."""
+    shares = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        counts = {count["values"]: count["counts"] for count in column.value_counts().to_pylist()}
+        shares[name] = {
+            state: counts.get(state, 0) / len(table) for state in column.chunk(0).dictionary.to_pylist()
+        }
+    return bars(shares, f"The share of each state in {counted(len(table), 'sample')}.")
 
 
 def _likeliest(distribution: Mapping[str, float]) -> list[tuple[str, float]]:

@@ -11,7 +11,7 @@ from matplotlib.collections import LineCollection, PatchCollection
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.patches import BoxStyle, FancyArrowPatch, FancyBboxPatch, Rectangle
+from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Rectangle
 
 from sepset.export.json_values import to_json
 from sepset.plots import palette
@@ -87,21 +87,22 @@ def _draw(chosen: Picture, axes: Axes) -> None:
             _draw_tree(chosen, axes)
         case Bars():
             _draw_bars(chosen, axes)
+    if chosen.omitted:
+        axes.set_title(chosen.omitted, loc="right", fontsize=8, **_TEXT)
 
 
 def _frame(axes: Axes, width: float, height: float) -> float:
     """Makes the axes' units pixels of the picture. Returns the size of one, in points."""
     axes.set(xlim=(0, width), ylim=(height, 0), aspect="equal")
     axes.set_axis_off()
-    inches = axes.bbox.size / axes.figure.dpi
-    return float(min(inches / (width, height))) * _POINTS_PER_INCH
+    return min(axes.bbox.width / width, axes.bbox.height / height) / axes.figure.dpi * _POINTS_PER_INCH
 
 
 def _rounded(box: Node | Box, radius: float) -> FancyBboxPatch:
     corner = box.x - box.width / 2, box.y - box.height / 2
     if 2 * radius >= max(box.width, box.height):
-        return FancyBboxPatch(corner, box.width, box.height, BoxStyle("circle", pad=0))
-    return FancyBboxPatch(corner, box.width, box.height, BoxStyle("round", pad=0, rounding_size=radius))
+        return FancyBboxPatch(corner, box.width, box.height, "circle,pad=0")
+    return FancyBboxPatch(corner, box.width, box.height, f"round,pad=0,rounding_size={radius}")
 
 
 def _draw_network(network: Network, axes: Axes) -> None:
@@ -175,7 +176,7 @@ def _draw_heat_map(heat: HeatMap, axes: Axes) -> None:
     axes.tick_params(length=0 if heat.outlines else 2)
     axes.grid(False)
     scale = axes.figure.colorbar(image, ax=axes, shrink=0.7, aspect=25)
-    scale.set_label("log₁₀ |Γ|   (white: 0)", fontsize=9, **_TEXT)
+    scale.set_label("log₁₀ |Γ|   (white: Γ = 0)", fontsize=9, **_TEXT)
     scale.ax.tick_params(labelsize=8)
 
 

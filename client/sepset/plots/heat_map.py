@@ -32,6 +32,7 @@ class HeatMap:
     borders: list[float]
     outlines: list[tuple[float, float, float, float]]
     caption: str
+    omitted: str
 
 
 def heat_map(gamma: Gamma, groups: Sequence[Sequence[str]] = ()) -> HeatMap:
@@ -55,14 +56,15 @@ def heat_map(gamma: Gamma, groups: Sequence[Sequence[str]] = ()) -> HeatMap:
         caption += " Each block that is not zero is outlined."
     if groups:
         caption += " Variables are ordered by their group in the network."
+    omitted = ""
     if pooled > 1:
-        caption += f" Each cell shows the largest of {pooled} × {pooled} entries."
+        omitted = f"Each cell shows the largest of {pooled} × {pooled} entries."
         labels = [f"{labels[k]} … {labels[min(k + pooled, count) - 1]}" for k in range(0, count, pooled)]
     known = values[~np.isnan(values)]
     low, high = (float(known.min()), float(known.max())) if known.size else (0.0, 0.0)
     borders = starts[1:].tolist() if outlined else []
     outlines = _outlines(values, starts, sizes) if outlined else []
-    return HeatMap(values, min(low, high - 1), high, labels, ticks, borders, outlines, caption)
+    return HeatMap(values, min(low, high - 1), high, labels, ticks, borders, outlines, caption, omitted)
 
 
 def _by_set(gamma: Gamma, groups: Sequence[Sequence[str]]) -> tuple[Ints, list[str], Ints]:

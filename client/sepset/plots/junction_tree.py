@@ -43,13 +43,15 @@ class TreeDiagram:
     boxes: list[Box]
     links: list[tuple[int, int]]
     caption: str
+    omitted: str
 
 
 def tree_diagram(triangulation: Triangulation) -> TreeDiagram:
     cliques = triangulation.cliques
     forest = _around_largest(cliques, triangulation.tree)
     members: list[Sequence[str]] = []
-    colours, links, box_of = [], [], {}
+    box_of: dict[int, int] = {}
+    colours, links = [], []
     for component in sorted(nx.connected_components(forest), key=len, reverse=True):
         root = min(nx.center(forest.subgraph(component)))
         for parent, child in [(root, root), *nx.dfs_edges(forest, root)]:
@@ -72,9 +74,12 @@ def tree_diagram(triangulation: Triangulation) -> TreeDiagram:
     caption = (
         f"{counted(len(cliques), 'clique')} (blue), the largest of {largest}, and their separators (yellow)."
     )
+    omitted = ""
     if len(forest) < len(cliques):
-        caption += f" Only the {len(forest)} cliques nearest the largest are drawn."
-    return TreeDiagram(*_extent(centres, sizes), _FONT_SIZE, sideways, _LEVEL_GAP / 2, boxes, links, caption)
+        omitted = f"Only the {len(forest)} cliques nearest the largest are drawn."
+    return TreeDiagram(
+        *_extent(centres, sizes), _FONT_SIZE, sideways, _LEVEL_GAP / 2, boxes, links, caption, omitted
+    )
 
 
 def _around_largest(cliques: Sequence[Sequence[str]], tree: Sequence[tuple[int, int]]) -> "nx.Graph[int]":

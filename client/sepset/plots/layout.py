@@ -1,5 +1,7 @@
 """Where the nodes of a network go. NetworkX's layouts know nothing of labels, and need SciPy when large."""
 
+from math import sqrt
+
 import networkx as nx
 import numpy as np
 
@@ -7,7 +9,7 @@ from sepset.plots.untangling import untangled
 from sepset.results.blocks import Floats, Ints
 
 _PIVOTS = 20
-_GRAVITY = 0.35
+_PULL, _GRAVITY = 2.0, 0.5
 _FEW_NODES, _FEW_EDGES = 50, 200
 _MANY_NODES = 1000
 
@@ -25,7 +27,7 @@ def place(
     alone, cell = len(boxes) - joined, boxes[joined:].max(axis=0) + gap
     across = min(alone, max(1, int((frame[0] - margin[0]) // cell[0])))
     rows, columns = np.divmod(np.arange(alone), across)
-    top = ((centres + boxes[:joined] / 2)[:, 1].max() + gap / 2 if joined else 0) + cell[1] / 2 + 4
+    top = ((centres + boxes[:joined] / 2)[:, 1].max() + max(gap / 2, 14) if joined else 0) + cell[1] / 2 + 4
     grid = np.column_stack([columns - (across - 1) / 2, rows]) * cell + [frame[0] / 2, top]
     return np.concatenate([centres, grid]), np.array([frame[0], grid[-1, 1] + max(cell[1] / 2, 20)])
 
@@ -105,8 +107,11 @@ def _pivot_scaling(count: int, edges: Ints, random: np.random.Generator) -> Floa
 def _relaxed(start: Floats, edges: Ints, pulls: Floats) -> Floats:
     """Fruchterman and Reingold's forces, with gravity to keep components together."""
     count = len(start)
-    points = start * np.sqrt(count)
+    points = start * sqrt(count)
     first, second = edges.T
+    # Sharing out each node's pull keeps a dense core from shrinking, and loose ends from taking the frame.
+    totals = np.bincount(edges.ravel(), np.repeat(pulls, 2))
+    pulls = _PULL * pulls / np.sqrt(totals[first] * totals[second])
     for heat in np.geomspace(0.3 * np.sqrt(count), 0.02, 250 if count <= _MANY_NODES else 120):
         x, y = points.T.astype(np.float32)
         force = _repulsion(x, y) - _GRAVITY * points
@@ -130,7 +135,8 @@ def _repulsion(x: Floats, y: Floats) -> Floats:
 
 def _turned(points: Floats) -> Floats:
     """With the long axis across."""
-    return points @ np.linalg.svd(points - points.mean(axis=0), full_matrices=False)[2].T
+    axes: Floats = np.linalg.svd(points - points.mean(axis=0), full_matrices=False).Vh
+    return points @ axes.T
 
 
 def _stretched(points: Floats, frame: Floats) -> Floats:

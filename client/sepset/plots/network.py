@@ -61,7 +61,7 @@ class Key:
 
 @dataclass(frozen=True)
 class Network:
-    """`lines` are weakest first, the order to draw them in. Labels are `inside` their nodes, or below them."""
+    """`lines` are weakest first, the order to draw them in. Labels are `inside` nodes, or below them."""
 
     width: float
     height: float
@@ -74,6 +74,7 @@ class Network:
     lines: list[Line]
     legend: list[Key]
     caption: str
+    omitted: str
 
 
 def network(
@@ -124,9 +125,10 @@ def network(
         for edge in reversed(drawn)
     ]
     caption = f"{counted(len(variables), 'variable')} and {counted(len(edges), 'edge')}."
+    omitted = ""
     if (len(drawn), len(names)) != (len(edges), len(variables)):
         part = "strongest" if weighted else "first"
-        caption += f" Only the {part} {counted(len(drawn), 'edge')} and {len(names):,} variables are drawn."
+        omitted = f"Only the {part} {counted(len(drawn), 'edge')} and {len(names):,} variables are drawn."
     if weighted and drawn:
         caption += " An edge's width shows its weight, on the scale of a partial correlation."
     if groups:
@@ -143,6 +145,7 @@ def network(
         lines=lines,
         legend=_legend(lines, strongest, widest) if weighted else [],
         caption=caption,
+        omitted=omitted,
     )
 
 

@@ -8,7 +8,9 @@ from sepset.errors import InvalidInputError
 from sepset.model import Model
 from sepset.results.estimate import Edge, Estimate
 from sepset.results.gamma import Gamma
+from sepset.results.inference import Inference
 from sepset.results.result import Result
+from sepset.results.samples import Samples
 from sepset.results.triangulation import Triangulation
 
 if TYPE_CHECKING:
@@ -17,13 +19,15 @@ if TYPE_CHECKING:
     from sepset.plots.junction_tree import TreeDiagram
     from sepset.plots.network import Network
 
+# Each has a `caption`, and a sentence on what it has `omitted` if there was too much to draw.
 Picture: TypeAlias = "Network | HeatMap | TreeDiagram | Bars"
 
-WITH_PICTURES = (Estimate, Gamma, Model, Triangulation)
+WITH_PICTURES = (Estimate, Gamma, Inference, Model, Samples, Triangulation)
 
 
 def pictures(result: Result) -> dict[str, Callable[[], Picture]]:
     """By name, the main one first. None is laid out until it is called for."""
+    from sepset.plots.bars import bars, sample_bars
     from sepset.plots.heat_map import heat_map
     from sepset.plots.junction_tree import tree_diagram
     from sepset.plots.network import communities, network
@@ -43,6 +47,15 @@ def pictures(result: Result) -> dict[str, Callable[[], Picture]]:
             graph = result.graph
             edges = [Edge(a, b, 1, False, None) for a, b in graph.edges]
             return {"network": partial(network, graph.nodes, edges, directed=graph.directed, weighted=False)}
+        case Inference() if result.marginals:
+            caption = (
+                f"The {'approximate ' * result.approximate}probability of each state, given any evidence."
+            )
+            return {"marginals": partial(bars, result.marginals, caption)}
+        case Samples() if result.table and all(
+            hasattr(kind, "value_type") for kind in result.table.schema.types
+        ):
+            return {"marginals": partial(sample_bars, result.table)}
     return {}
 
 

@@ -3,12 +3,14 @@
 Forces alone let an edge run behind a node, where it seems to end. Points here are complex numbers.
 """
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from sepset.results.blocks import Floats, Ints
 
-Points = NDArray[np.complex128]
+Points = NDArray[np.complexfloating[Any, Any]]
 
 _SWEEPS = 14
 _CANDIDATES = 32
@@ -29,7 +31,7 @@ def untangled(
         for node in range(len(points)):
             steps = random.normal(0, reach, (_CANDIDATES, 2))
             steps[0] = 0
-            places = np.clip((points[node].real, points[node].imag) + steps, *bounds) @ (1, 1j)
+            places = np.clip(steps + np.array([points[node].real, points[node].imag]), *bounds) @ (1, 1j)
             costs = _costs(node, places[:, None], points, halves, edges, pulls, spacing, gap)
             points[node], total = places[costs.argmin()], total + costs.min()
     return total, np.column_stack([points.real, points.imag])

@@ -1,5 +1,6 @@
 """What was done, in words for a paper's methods section."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
@@ -7,8 +8,9 @@ from typing import Any
 from sepset.plots.labels import counted
 from sepset.results.estimate import Estimate
 from sepset.results.gamma import Gamma
-from sepset.results.result import Result
+from sepset.results.result import Listing, Result
 
+_ADVICE = re.compile(r"save (it )?as \.csv", re.IGNORECASE)
 _ESTIMATORS = {
     "auto": (
         "a neighbourhood search, which regresses each variable on its neighbours and keeps an edge if its "
@@ -47,16 +49,21 @@ def job_of(result: Result) -> tuple[str, dict[str, Any]]:
     return "gamma" if isinstance(result, Gamma) else kind, spec
 
 
+def findings(summary: list[str | Listing]) -> list[str]:
+    """The sentences of a summary, less its advice on how to save what it does not show."""
+    return [item for item in summary if isinstance(item, str) and not _ADVICE.search(item)]
+
+
 def methods(result: Result) -> str:
     kind, spec = job_of(result)
     program = f"sepset {result.provenance['version']}"
     if isinstance(result, Estimate):
-        return " ".join([*_data(result, spec), *_estimator(result, spec, program), *_findings(result, spec)])
+        return " ".join([*_data(result, spec), *_estimator(result, spec, program), *_outcome(result, spec)])
     if kind not in _TASKS:
         return ""
     seed = f", from the seed {spec['seed']}" if kind == "sample" else ""
-    sentences = [item for item in result.summary() if isinstance(item, str)]
-    return " ".join([f"{_TASKS[kind]} with {program}{seed}.", *(s for s in sentences if s.endswith("."))])
+    found = [text.removesuffix(".") + "." for text in findings(result.summary())]
+    return " ".join([f"{_TASKS[kind]} with {program}{seed}.", *found])
 
 
 def _data(estimate: Estimate, spec: dict[str, Any]) -> Iterator[str]:
@@ -95,7 +102,7 @@ def _estimator(estimate: Estimate, spec: dict[str, Any], program: str) -> Iterat
             yield f"{counted(count, 'edge')} {'was' if count == 1 else 'were'} {constraint} in advance."
 
 
-def _findings(estimate: Estimate, spec: dict[str, Any]) -> Iterator[str]:
+def _outcome(estimate: Estimate, spec: dict[str, Any]) -> Iterator[str]:
     terms = f" and {counted(len(estimate.terms), 'higher-order interaction')}" if estimate.terms else ""
     yield f"The graph has {counted(len(estimate.edges), 'edge')}{terms}."
     if estimate.edges:

@@ -16,7 +16,7 @@ from sepset.errors import SepsetError
 from sepset.export.json_values import to_json
 from sepset.plots import palette
 from sepset.plots.pictures import pictures
-from sepset.report.methods import job_of, methods
+from sepset.report.methods import findings, job_of, methods
 from sepset.results.result import Listing, Result
 
 _MOST_ROWS = 50_000
@@ -32,7 +32,7 @@ _TITLES = {
     "separation": "Separation",
     "triangulate": "Triangulation",
 }
-_HEADINGS = {"network": "Network", "gamma": "log |Γ|", "tree": "Junction tree", "marginals": "Marginals"}
+_HEADINGS = {"network": "Network", "gamma": "log |Γ|", "tree": "Junction tree", "marginals": "Probabilities"}
 
 
 def write_report(result: Result, file: IO[bytes]) -> None:
@@ -40,7 +40,7 @@ def write_report(result: Result, file: IO[bytes]) -> None:
     listings = [item for item in summary if isinstance(item, Listing) and item.rows]
     # A terminal shows what came last; a page, what comes first.
     listings.sort(key=lambda listing: listing.title == "Columns")
-    drawn, omitted = {}, []
+    found, drawn, omitted = findings(summary), {}, []
     for name, draw in pictures(result).items():
         try:
             drawn[name] = draw()
@@ -51,13 +51,14 @@ def write_report(result: Result, file: IO[bytes]) -> None:
         "tables": [(listing.header, listing.rows[:_MOST_ROWS], len(listing.rows)) for listing in listings],
         "palette": {"ink": palette.INK, "rule": palette.RULE, "rim": palette.RIM, "ramp": palette.RAMP},
     }
-    scripts = [_asset("report.js")]
+    scripts = [_asset(f"{name}.js") for name in ("graphs", "heat_map", "tables", "report")]
     if drawn.keys() & {"network", "tree"}:
         scripts.insert(0, _asset("cytoscape.min.js"))
     page = _templates().get_template("report.html")
     text = page.render(
         title=_TITLES.get(job_of(result)[0], type(result).__name__),
-        sentences=[item for item in summary if isinstance(item, str)] + omitted,
+        findings=found,
+        remarks=[item for item in summary if isinstance(item, str) and item not in found] + omitted,
         pictures=drawn,
         headings=_HEADINGS,
         listings=listings,

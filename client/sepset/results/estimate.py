@@ -128,7 +128,11 @@ class Estimate(Result):
             f"{len(self.edges):,} edges among {len(self.graph.nodes):,} variables"
             + (f", from {self.rows:,} rows." if self.rows else "."),
             *self._explanation(),
-            *(f"{name.replace('_', ' ')}: {value:.4g}" for name, value in self.measures.items() if value),
+            *(
+                f"{name[0].upper()}{name[1:].replace('_', ' ')}: {value:.4g}."
+                for name, value in self.measures.items()
+                if value
+            ),
             *self.notes,
         ]
 
