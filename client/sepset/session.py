@@ -8,9 +8,9 @@ from typing import Any, Self
 
 from sepset.dataset import Dataset, reader_names
 from sepset.errors import InvalidInputError, NotFoundError
+from sepset.export.destination import writing
 from sepset.job import Job, JobStatus
 from sepset.lab import ServerStatus, Users
-from sepset.replacing import replacing
 from sepset.specs import DATASET_ID, NAME, check_name
 from sepset.transport import Transport
 from sepset.uploads import as_file
@@ -49,7 +49,7 @@ class Session:
     def download(self, dataset: Dataset | str, path: str | os.PathLike[str]) -> None:
         """Write a data set's bytes as they were uploaded."""
         id = self.dataset(dataset).id if isinstance(dataset, str) else dataset.id
-        with replacing(path) as file:
+        with writing(path) as file:
             file.writelines(self.transport.download(id))
 
     def dataset_id(self, data: Any) -> str:

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 import yaml
