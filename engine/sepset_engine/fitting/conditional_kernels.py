@@ -90,7 +90,7 @@ def gibbs_sweep(
     rows: Codes,
     logits: Floats,
 ) -> None:
-    """Draw each (row, variable) of `cells` anew. A variable's `links` are its tables and its strides there."""
+    """Draw each (row, variable) of `cells` anew. A variable's `links` are its tables, with strides."""
     for cell in range(len(cells)):
         row, variable = rows[cells[cell, 0]], cells[cell, 1]
         states = tables.first_state[variable + 1] - tables.first_state[variable]

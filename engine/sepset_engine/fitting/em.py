@@ -100,35 +100,38 @@ def weighted_logs(weights: Floats, values: Floats) -> float:
 
 def _iterate(likelihood: Likelihood, family: Family, start: Floats, control: Control) -> Expectation:
     """EM in cycles of two steps and a leap along them: SQUAREM (Varadhan and Roland, 2008)."""
-    gap = 1.0
+    gap, longest = 1.0, 4.0
 
-    def advance(last: Expectation) -> Expectation:
+    def maximise(target: Floats, near: Floats) -> Floats:
         # An M step need only be exact beside the distance that EM still has to go.
-        return likelihood.expect(family.maximise(last.target, last.values, max(gap, TOLERANCE) / 100))
+        return family.maximise(target, near, max(gap / 100, TOLERANCE / 20))
 
-    current = advance(likelihood.expect(start))
+    current = likelihood.expect(maximise(likelihood.expect(start).target, start))
     for cycle in range(MAX_CYCLES):
         control.checkpoint("EM", cycle, 0)
-        first = advance(current)
-        settled, gap = gap < 100 * TOLERANCE, marginal_gap(current.target, first.target)
+        first = likelihood.expect(maximise(current.target, current.values))
+        settled, gap = gap < 50 * TOLERANCE, marginal_gap(current.target, first.target)
         if settled and gap <= TOLERANCE:
             return first
-        second = family.maximise(first.target, first.values, max(gap, TOLERANCE) / 100)
-        leap = likelihood.expect(_extrapolate(current.values, first.values, second))
-        current = advance(leap)
-        if not current.objective >= first.objective:
-            current = likelihood.expect(second)
+        second = maximise(first.target, first.values)
+        leap, length = _extrapolate(current.values, first.values, second, longest)
+        current = likelihood.expect(maximise(likelihood.expect(leap).target, second))
+        if current.objective >= first.objective:
+            longest = max(longest, 4 * length)
+        else:
+            current, longest = likelihood.expect(second), max(2.0, length / 4)
     raise NotConvergedError("EM")
 
 
-def _extrapolate(start: Floats, first: Floats, second: Floats) -> Floats:
+def _extrapolate(start: Floats, first: Floats, second: Floats, longest: float) -> tuple[Floats, float]:
+    """Where the steps are heading, and the length of the leap: 1 is no further than `second`."""
     # In logarithms, so that any leap lands on positive values. Those on their way to 0 are left to EM.
     live = np.minimum(np.minimum(start, first), second) > 1e-100
     logs = np.log([start[live], first[live], second[live]])
     step, bend = logs[1] - logs[0], logs[2] - 2 * logs[1] + logs[0]
     weights = second[live].clip(max=1)
-    length = max(1.0, float(np.sqrt((weights @ step**2) / max(weights @ bend**2, 1e-300))))
+    length = float(np.sqrt((weights @ step**2) / max(weights @ bend**2, 1e-300)).clip(1, longest))
     beyond = logs[0] + 2 * length * step + length**2 * bend - logs[2]
     values = second.copy()
     values[live] *= np.exp(beyond.clip(-_LONGEST_LEAP, _LONGEST_LEAP))
-    return values
+    return values, length

@@ -96,7 +96,7 @@ class LogLinear:
         def evaluate(logs: Floats) -> Point:
             found = factor_marginals(self.plan, np.exp(logs) * possible)
             # With this diagonal, a step down the gradient is close to one of iterative scaling.
-            scales = np.where(possible, (found.values + target) / 2, np.inf)
+            scales = np.where(possible, _variances(found.values, target), np.inf)
             value, gap = found.log_z - float(target @ logs), marginal_gap(found.values, target)
             return Point(value, found.values - target, lambda gradient: gradient / scales, gap)
 
@@ -126,4 +126,9 @@ def is_decomposable(scopes: Ragged, tree: JunctionTree) -> bool:
 
 def marginal_gap(first: Floats, second: Floats) -> float:
     """The largest difference of two probabilities, in standard deviations of one sample."""
-    return float(np.abs(np.sqrt(first) - np.sqrt(second)).max() * 2)
+    return float((np.abs(first - second) / np.sqrt(_variances(first, second))).max())
+
+
+def _variances(first: Floats, second: Floats) -> Floats:
+    # Without a floor, probabilities on their way to 0 would be chased into the rounding error of the rest.
+    return (first + second) / 2 + 1e-9

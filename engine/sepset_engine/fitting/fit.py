@@ -38,19 +38,19 @@ def fit_model(table: Table, graph: Graph, control: Control, options: Options) ->
     notes += _note(
         "Not in the graph, so independent of the rest", [name for name in names if name not in named]
     )
-    fit = _fit_continuous if gaussian else _fit_binned
+    fit = _fit_gaussian if gaussian else _fit_binned
     model, report = fit(Table(tuple(kept), table.weights), _graph_over(graph, names), control, options)
     return model, replace(report, notes=(*report.notes, *notes))
 
 
-def _fit_continuous(table: Table, graph: Graph, control: Control, options: Options) -> tuple[Model, Report]:
-    from sepset_engine.fitting.gaussian import fit_gaussian
+def _fit_gaussian(table: Table, graph: Graph, control: Control, options: Options) -> tuple[Model, Report]:
+    from sepset_engine.fitting.gaussian import fit_continuous
 
     if options.method == "pseudolikelihood":
         raise InvalidInputError(
             "Pseudo-likelihood is for discrete columns. Give bins, or leave out the method."
         )
-    distribution, report = fit_gaussian(table, graph, control)
+    distribution, report = fit_continuous(table, graph, control)
     return Model(distribution), report
 
 

@@ -1,13 +1,14 @@
-"""Gaussian models: covariance selection, or a regression on each node's parents, with EM for missing cells."""
+"""Gaussian models: covariance selection, or a regression of each node on its parents."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from sepset_engine.arrays import Bools, Floats
+from sepset_engine.arrays import Floats
 from sepset_engine.control import Control
+from sepset_engine.covariance.gaussian_fit import _maximise, _Sample, fit_gaussian
 from sepset_engine.covariance.on_graph import covariance_on_graph
-from sepset_engine.covariance.selection import select_covariance
+from sepset_engine.covariance.selection import Selection, select_covariance
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.fitting.quasi_newton import NotConvergedError
 from sepset_engine.fitting.report import Report
@@ -18,42 +19,38 @@ from sepset_engine.structure import Covariance
 from sepset_engine.table import Table
 from sepset_engine.triangulation.moral import moral_edges
 
-MAX_STEPS = 5000
-
-# In standard deviations.
-_TOLERANCE = 1e-7
 _SINGULAR = 1e-10
-_ENTRIES_PER_BATCH = 1 << 21
-_LOG_TAU = float(np.log(2 * np.pi))
 
 
-def fit_gaussian(table: Table, graph: Graph, control: Control) -> tuple[GaussianModel, Report]:
+def fit_continuous(table: Table, graph: Graph, control: Control) -> tuple[GaussianModel, Report]:
     """Every column is continuous and varies."""
-    if all(column.observed.all() for column in table.columns):
-        method = "maximum likelihood"
-        model, log_likelihood, shrinkage = _maximise(table, graph, control)
-    else:
-        method = "maximum likelihood with EM"
-        model, log_likelihood, shrinkage = _iterate(table, graph, control)
-    note = (
-        f"The correlations were shrunk toward zero by {100 * shrinkage:.2g}%, since on this graph they are "
-        "singular, as happens with duplicate columns or few rows."
-    )
-    parameters = 2 * len(graph.nodes) + len(graph.edges)
-    return model, Report(method, parameters, log_likelihood, notes=(note,) if shrinkage else ())
-
-
-def _maximise(data: Table | Covariance, graph: Graph, control: Control) -> tuple[GaussianModel, float, float]:
-    """The model of complete data, its log-likelihood, and how far the correlations had to be shrunk."""
+    complete, count = all(column.observed.all() for column in table.columns), len(graph.nodes)
+    method = "maximum likelihood" if complete else "maximum likelihood with EM"
+    parameters = 2 * count + len(graph.edges)
     if graph.directed:
-        return _regress(data, graph, control)
-    found, count = select_covariance(data, graph.edges, control), len(graph.nodes)
-    model = GaussianModel(graph.nodes, found.means, found.values[:count], graph.edges, found.values[count:])
-    return model, found.log_likelihood, found.shrinkage
+        model, log_likelihood = (_regress if complete else _regress_incomplete)(table, graph, control)
+        return model, Report(method, parameters, log_likelihood)
+    # Complete rows skip `fit_gaussian`, whose deviance takes a dense matrix.
+    found = (
+        select_covariance(table, graph.edges, control)
+        if complete
+        else fit_gaussian(table, graph.edges, control)
+    )
+    selection = found if isinstance(found, Selection) else found.selection
+    model = GaussianModel(
+        graph.nodes, found.means, selection.values[:count], graph.edges, selection.values[count:]
+    )
+    note = (
+        f"The correlations were shrunk toward zero by {100 * selection.shrinkage:g}%, since on this graph they "
+        "are singular, as happens with duplicate columns or few rows."
+    )
+    return model, Report(
+        method, parameters, found.log_likelihood, notes=(note,) if selection.shrinkage else ()
+    )
 
 
-def _regress(data: Table | Covariance, graph: Graph, control: Control) -> tuple[GaussianModel, float, float]:
-    """The precision is the sum over nodes of c cᵀ / variance, where c·x is the node's residual."""
+def _regress(data: Table | Covariance, graph: Graph, control: Control) -> tuple[GaussianModel, float]:
+    """With its log-likelihood. The precision sums c cᵀ / variance over the nodes' residuals c·x."""
     count, edges = len(graph.nodes), moral_edges(graph, control)
     sample = covariance_on_graph(data, edges, control)
     keys, scales = edges[:, 0] * count + edges[:, 1], np.sqrt(sample.values[:count])
@@ -74,51 +71,20 @@ def _regress(data: Table | Covariance, graph: Graph, control: Control) -> tuple[
         precision[places] += np.outer(residual, residual) / variance
         log_det -= np.log(variance) + 2 * np.log(scales[node])
     model = GaussianModel(graph.nodes, sample.means, precision[:count], edges, precision[count:])
-    return model, float(sample.sample_size * (log_det - count * (1 + _LOG_TAU)) / 2), 0.0
+    return model, float(sample.sample_size * (log_det - count * np.log(2 * np.pi * np.e)) / 2)
 
 
-def _iterate(table: Table, graph: Graph, control: Control) -> tuple[GaussianModel, float, float]:
-    count, size = len(graph.nodes), table.sample_size
-    control.require_memory(8 * count * (6 * count + 4 * table.rows), "EM for the missing cells")
-    rows = np.column_stack([column.values for column in table.columns])
-    weights = np.ones(table.rows) if table.weights is None else table.weights
-    missing, no_edges = np.isnan(rows), graph.edges[:0]
-    start = covariance_on_graph(table, no_edges, control)
-    model = GaussianModel(graph.nodes, start.means, 1 / start.values, no_edges, np.empty(0))
-    scales, last, shrinkage = np.sqrt(start.values), np.full((count, count), np.inf), 0.0
-    for step in range(MAX_STEPS):
-        control.checkpoint("EM", step, 0)
-        shift, covariance, log_likelihood = _expect(model, rows, missing, weights / size, control)
-        change = np.abs(covariance - last) / np.outer(scales, scales)
-        if max(change.max(), np.abs(shift / scales).max()) <= _TOLERANCE:
-            return model, size * log_likelihood, shrinkage
-        # Shrinkage is kept once it is needed, or EM would swing between having it and not.
-        shrunk = (1 - shrinkage) * covariance + shrinkage * np.diag(covariance.diagonal())
-        fitted, _, more = _maximise(Covariance(graph.nodes, shrunk, size), graph, control)
-        model, last = replace(fitted, means=model.means + shift), covariance
-        shrinkage += more * (1 - shrinkage)
-    raise NotConvergedError("EM")
+def _regress_incomplete(table: Table, graph: Graph, control: Control) -> tuple[GaussianModel, float]:
+    sample, count = _Sample(table, control), len(graph.nodes)
 
+    def standard_precision(moments: Floats) -> Floats:
+        model, _ = _regress(Covariance(graph.nodes, moments[:-1], sample.size), graph, control)
+        precision, (first, second) = np.diag(model.diagonal), model.edges.T
+        precision[first, second] = precision[second, first] = model.off_diagonal
+        return precision
 
-def _expect(
-    model: GaussianModel, rows: Floats, missing: Bools, shares: Floats, control: Control
-) -> tuple[Floats, Floats, float]:
-    """The completed rows' mean less the model's, their covariance, and the mean log-likelihood."""
-    precision, (first, second) = np.diag(model.diagonal), model.edges.T
-    precision[first, second] = precision[second, first] = model.off_diagonal
-    centred = np.where(missing, 0, rows - model.means)
-    pulls, spread = centred @ precision, np.zeros_like(precision)
-    twice = np.linalg.slogdet(precision)[1] - _LOG_TAU * len(precision)
-    lacking = missing.sum(axis=1)
-    for lack in np.unique(lacking[lacking > 0]).tolist():
-        alike = np.flatnonzero(lacking == lack)
-        for batch in np.array_split(alike, 1 + len(alike) * lack**2 // _ENTRIES_PER_BATCH):
-            control.checkpoint("EM", 0, 0)
-            cells = np.nonzero(missing[batch])[1].reshape(-1, lack)
-            pairs, places = (cells[:, :, None], cells[:, None, :]), (batch[:, None], cells)
-            conditional = np.linalg.inv(precision[pairs])
-            centred[places] = -np.einsum("rij,rj->ri", conditional, pulls[places])
-            np.add.at(spread, pairs, shares[batch, None, None] * conditional)
-            twice += shares[batch] @ (np.linalg.slogdet(conditional)[1] + lack * _LOG_TAU)
-    shift, moments = shares @ centred, centred.T @ (shares[:, None] * centred)
-    return shift, moments + spread - np.outer(shift, shift), float(twice - np.vdot(moments, precision)) / 2
+    moments, log_likelihood = _maximise(sample, standard_precision, np.eye(count + 1, count))
+    if np.isnan(log_likelihood):
+        raise NotConvergedError("EM")
+    model, _ = _regress(sample.in_units(moments[:-1]), graph, control)
+    return replace(model, means=sample.centres + sample.scales * moments[-1]), log_likelihood

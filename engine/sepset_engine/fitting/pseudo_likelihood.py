@@ -13,6 +13,8 @@ from sepset_engine.fitting.quasi_newton import Point, QuasiNewton
 from sepset_engine.fitting.samples import Samples, uniform_tables
 
 _TERMS_PER_CALL = 200_000
+# Where one variable predicts another perfectly, the curvature vanishes as their table grows.
+_LEAST_CURVATURE = 1e-6
 
 
 class PseudoLikelihood:
@@ -37,7 +39,7 @@ class PseudoLikelihood:
         self.value = 0.0
 
     def maximise(self, samples: Samples, tolerance: float) -> Floats:
-        """The tables for complete samples, starting from the last. Sets `value`, the log pseudo-likelihood."""
+        """The tables for complete samples, sought from the last. `value` is their log pseudo-likelihood."""
         total = float(samples.weights.sum())
         evaluate = partial(
             self._evaluate, np.ascontiguousarray(samples.codes.T), samples.weights / total, total
@@ -66,7 +68,7 @@ class PseudoLikelihood:
                 value += loss
                 slopes += part
         gradient = self._centred(slopes[:, 0] + self._smoothing * (logs - self._independent) / total, True)
-        scales = slopes[:, 1] + (self._smoothing or 1e-6) / total
+        scales = slopes[:, 1] + max(self._smoothing / total, _LEAST_CURVATURE)
         gap = float(np.abs(gradient / np.sqrt(scales)).max())
         return Point(value, gradient, lambda slope: self._centred(slope / scales), gap)
 

@@ -82,6 +82,10 @@ class QuasiNewton:
         self, evaluate: Callable[[Floats], Point], at: Floats, point: Point
     ) -> tuple[Floats, Point] | None:
         move = self._direction(point)
+        if np.abs(move).max() > _LONGEST_MOVE:
+            # The curvature on record is out of date, as when a probability was once far smaller.
+            self._history.clear()
+            move = self._direction(point)
         move /= max(1, np.abs(move).max() / _LONGEST_MOVE)
         for _ in range(30):
             slope = point.gradient @ move

@@ -1,0 +1,146 @@
+"""Reading, writing and fitting models, beside pyAgrum and pgmpy: python -m benchmarks.model_files [CASE...]
+
+Every timing starts from a file, and sepset's from a new embedded client, so that nothing is cached.
+"""
+
+import gzip
+import logging
+import sys
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import pyagrum as gum
+
+import sepset
+from benchmarks.harness import DATA, print_table, timed
+
+REPEATS = 5
+
+
+def unpacked(name, folder):
+    path = folder / f"{name}.bif"
+    path.write_bytes(gzip.decompress((DATA / "networks" / f"{name}.bif.gz").read_bytes()))
+    return path
+
+
+def gum_table(network, scope):
+    table = network.cpt(scope[-1])
+    axes = list(reversed(table.names))
+    return table.toarray().transpose([axes.index(name) for name in scope])
+
+
+def largest_difference(model, network):
+    return max(float(np.abs(f.values - gum_table(network, f.scope)).max()) for f in model.factors)
+
+
+def row(ours, agrum=None, pgmpy=None, check=""):
+    peers = [seconds for seconds in (agrum, pgmpy) if seconds]
+    ratio = min(peers) / ours if peers else ""
+    return {
+        "sepset s": ours,
+        "pyAgrum s": agrum or "",
+        "pgmpy s": pgmpy or "",
+        "ratio": ratio,
+        "check": check,
+    }
+
+
+def read(name, folder):
+    path = unpacked(name, folder)
+    ours, model = timed(lambda: sepset.Model.load(path), REPEATS)
+    theirs, network = timed(lambda: gum.loadBN(str(path)), REPEATS)
+    return row(ours, theirs, check=f"tables within {largest_difference(model, network):.0e}")
+
+
+def write(name, folder):
+    path, out = unpacked(name, folder), folder / "written.bif"
+    model, network = sepset.Model.load(path), gum.loadBN(str(path))
+    theirs, _ = timed(lambda: gum.saveBN(network, str(out)), REPEATS)
+    ours, _ = timed(lambda: model.save(out), REPEATS)
+    return row(ours, theirs, check=f"tables within {largest_difference(model, gum.loadBN(str(out))):.0e}")
+
+
+def fit(table, graph, **options):
+    with sepset.connect("embedded") as lab:
+        return lab.fit(table, graph, **options).result()
+
+
+def pgmpy_fit(path, truth):
+    from pgmpy.models import DiscreteBayesianNetwork
+
+    network = DiscreteBayesianNetwork(truth.graph.edges)
+    network.add_nodes_from(truth.variables)
+    return network.fit(pd.read_csv(path, dtype="category", keep_default_na=False))
+
+
+def gum_fit(path, template, missing):
+    learner = gum.BNLearner(str(path), template, ["?"])
+    learner.setNumberOfThreads(1)
+    learner.useBDeuPrior(1.0)
+    if missing:
+        learner.useEM(1e-6)
+    return learner.learnParameters(template.dag())
+
+
+def as_model(truth, network):
+    tables = {f.scope[-1]: gum_table(network, f.scope) for f in truth.factors}
+    return sepset.Model.bayesian_network(
+        truth.states, tables, {f.scope[-1]: f.scope[:-1] for f in truth.factors}
+    )
+
+
+def fit_network(name, rows, missing, folder):
+    source, path = unpacked(name, folder), folder / "samples.csv"
+    truth, template = sepset.Model.load(source), gum.loadBN(str(source))
+    with sepset.connect("embedded") as lab:
+        cells = lab.sample(truth, rows, seed=0).result().to_pandas().astype(str)
+        cells.mask(np.random.default_rng(0).random(cells.shape) < missing, "?").to_csv(path, index=False)
+        options = {"states": truth.states, "missing": ["?"]}
+        ours, model = timed(lambda: fit(path, truth.graph, **options), REPEATS)
+        agrum, network = timed(lambda: gum_fit(path, template, missing), 1 if missing else 3)
+        if not missing:
+            pgmpy, _ = timed(lambda: pgmpy_fit(path, truth), 2)
+            return row(ours, agrum, pgmpy, f"tables within {largest_difference(model, network):.0e}")
+        scores = lab.infer(as_model(truth, network), cases=path, task="probability", missing=["?"]).result()
+    theirs = scores.table["log_z"].to_numpy().sum()
+    return row(ours, agrum, check=f"log-likelihood {model.log_likelihood:.1f}, pyAgrum's {theirs:.1f}")
+
+
+def fit_estimated(name, folder):
+    """Neither peer fits an undirected graph."""
+    path = DATA / "tables" / "house_votes_1984.csv"
+    if name == "digits":
+        path, labels = folder / "digits.csv", pd.read_csv(DATA / "tables" / "digits_binary.labels.csv")
+        pixels = pd.read_csv(DATA / "tables" / "digits_binary.csv.gz")
+        pixels.assign(digit="d" + labels.iloc[:, 0].astype(str)).to_csv(path, index=False)
+    with sepset.connect("embedded") as lab:
+        graph = lab.estimate(path).result().graph
+    ours, model = timed(lambda: fit(path, graph), 2)
+    return row(ours, check=model.statistics.method)
+
+
+CASES = {
+    "read-munin": partial(read, "munin"),
+    "read-diabetes": partial(read, "diabetes"),
+    "write-munin": partial(write, "munin"),
+    "fit-alarm": partial(fit_network, "alarm", 100_000, 0),
+    "fit-andes": partial(fit_network, "andes", 20_000, 0),
+    "em-alarm": partial(fit_network, "alarm", 1000, 0.1),
+    "fit-votes": partial(fit_estimated, "votes"),
+    "fit-digits": partial(fit_estimated, "digits"),
+}
+
+
+def main(names):
+    logging.getLogger("pgmpy").disabled = True
+    gum.setNumberOfThreads(1)
+    with TemporaryDirectory() as folder:
+        rows = [{"case": name} | CASES[name](Path(folder)) for name in names or CASES]
+    print_table("Model files and fitting. The ratio is the faster peer's time over sepset's.", rows)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
