@@ -8,18 +8,23 @@ import numpy as np
 from sepset_engine.arrays import Floats, Ints, offsets_of
 from sepset_engine.covariance.on_graph import unit_scales
 
+_THIN = 0.1
+_SIGNIFICANT = 3
+
 
 @dataclass(frozen=True, eq=False)
 class Correlation:
     """`matrix` is over groups of `widths` statistics each, whose standard deviations are `scales`.
 
     `counts` says how many clean, complete rows each pair of groups is worth; it is 0-d if all are alike.
+    `stand_ins` are statistics that indicate their column's reference state in place of a commoner one.
     """
 
     matrix: Floats
     widths: Ints
     scales: Floats
     counts: Floats
+    stand_ins: tuple[int, ...] = ()
 
     @cached_property
     def owners(self) -> Ints:
@@ -53,13 +58,31 @@ class Correlation:
             return None
         return self.expand(np.sqrt(np.maximum(self.sample_size / 2 / np.maximum(self.counts, 1e-3), 1)))
 
+    def in_units(self, precision: Floats) -> Floats:
+        """A precision matrix on this scale, over the data's own statistics."""
+        precision = precision / self.scales
+        precision /= self.scales[:, None]
+        for stand_in in self.stand_ins:
+            block = slice(*self.offsets[self.owners[stand_in] :][:2])
+            for side in (precision, precision.T):
+                row = side[stand_in].copy()
+                side[stand_in] = 0.0
+                side[block] -= row
+        return precision
+
 
 def standardise(covariance: Floats, widths: Ints, counts: Floats) -> Correlation:
     scales = unit_scales(covariance.diagonal(), max(float(counts.max()), 1.0))
     matrix = np.multiply(covariance, 1 / scales, order="C")
     matrix /= scales[:, None]
     np.fill_diagonal(matrix, 1.0)
-    return Correlation(matrix, widths, scales, counts)
+    correlation = Correlation(matrix, widths, scales, counts)
+    if counts.ndim:
+        # Chance correlations from a handful of rows would outweigh the real ones of all the rest.
+        rows = correlation.expand(counts)
+        matrix[(rows < _THIN * correlation.sample_size) & (rows * matrix**2 < _SIGNIFICANT**2)] = 0.0
+        np.fill_diagonal(matrix, 1.0)
+    return correlation
 
 
 def pairwise_covariance(values: Floats, widths: Ints, weights: Floats | None) -> tuple[Floats, Floats]:

@@ -19,7 +19,7 @@ from sepset_engine.table import Kind, Table
 
 _SINGULAR = 1e-10
 _TOLERANCE = 1e-8
-_MOST_CYCLES = 1000
+_MOST_CYCLES = 300
 _STEPS_PER_CALL = 1e9
 
 
@@ -150,11 +150,22 @@ def _fit_incomplete(sample: _Sample, edges: Ints, control: Control) -> GaussianF
             "The Gaussian fit did not converge: too few rows observe neighbouring columns together. "
             "Use a sparser graph, or leave out the columns with the most missing cells."
         )
-    saturated = math.nan
-    if size < sample.size:
-        with suppress(np.linalg.LinAlgError):
-            _, saturated = _maximise(sample, _saturated_precision, moments)
+    _, saturated = _fit_saturated(sample, moments)
     return _compare(select(moments), sample.centres + sample.scales * moments[-1], log_likelihood, saturated)
+
+
+def likeliest_covariance(table: Table, control: Control) -> Floats | None:
+    """By EM, of the columns that vary, which must be continuous. None if the likelihood has no maximum."""
+    sample = _Sample(table, control)
+    moments, log_likelihood = _fit_saturated(sample, np.eye(len(sample.varying) + 1, len(sample.varying)))
+    return None if math.isnan(log_likelihood) else moments[:-1] * np.outer(sample.scales, sample.scales)
+
+
+def _fit_saturated(sample: _Sample, moments: Floats) -> tuple[Floats, float]:
+    if len(sample.varying) < sample.size:
+        with suppress(np.linalg.LinAlgError):
+            return _maximise(sample, _saturated_precision, moments)
+    return moments, math.nan
 
 
 def _saturated_precision(moments: Floats) -> Floats:

@@ -1,10 +1,11 @@
 """The graphical lasso: minimise tr(SK) − log det K + Σ penalty |K| off the diagonal."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from sepset_engine.arrays import Floats, Ints
+from sepset_engine.arrays import Bools, Floats, Ints
 from sepset_engine.control import Control
 from sepset_engine.covariance.lasso_kernels import duality_gap, sweep_columns, symmetric_precision
 from sepset_engine.errors import InvalidInputError
@@ -13,6 +14,7 @@ _TOLERANCE = 1e-4
 _GAP_PER_STATISTIC = 1e-5
 _MOST_SWEEPS = 10_000
 _COLUMNS_PER_CALL = 128
+_LEAST_BATCH = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,9 +46,12 @@ class GraphicalLasso:
         self.covariance.flat[:: size + 1] += 1e-3
         self._slopes, self._residuals = np.zeros((size, size)), np.full(size, 0.01)
         self._scratch = lasso_scratch(size)
+        self._level = 0.0
 
-    def sweep(self, level: float, tolerance: float) -> float:
-        """Update every column once, and return the largest change in the covariance."""
+    def sweep(self, level: float, error: float) -> float:
+        """Update every column of a covariance that is off by about `error`. Returns the largest change."""
+        # Lassos need be little more exact than the covariance they are given.
+        tolerance = error * min(0.1, 3 * float(self._residuals.min(initial=1)))
         size, change = len(self.sample), 0.0
         state = self.covariance, self._slopes, self._residuals, *self._scratch
         for first in range(0, size, _COLUMNS_PER_CALL):
@@ -57,20 +62,22 @@ class GraphicalLasso:
         return change
 
     def precision(self) -> Floats:
-        precision = np.empty_like(self.sample)
-        symmetric_precision(self._slopes, self._residuals, precision)
+        precision = np.zeros(self.sample.shape)
+        symmetric_precision(self._slopes, self._residuals, self._scratch[1], precision)
         return precision
 
     def solve(self, level: float) -> Solution:
-        tolerance, change = _TOLERANCE, min(level, 0.3) / 3
+        if level < self._level:
+            # Between two semidefinite matrices lies a definite start that is feasible at the new level.
+            self.covariance += (1 - level / self._level) * (self.sample - self.covariance)
+        tolerance, change = _TOLERANCE, min(abs(level - self._level), 0.3) / 3
+        self._level = level
         for _ in range(_MOST_SWEEPS):
-            # Lassos need be no more exact than the covariance they are given.
-            accuracy = max(change, tolerance) * min(0.1, 3 * float(self._residuals.min(initial=1)))
-            change = self.sweep(level, accuracy)
+            change = self.sweep(level, max(change, tolerance))
             if change < tolerance:
-                precision, (product, *_, feasible) = self.precision(), self._scratch
+                precision, (product, active, *_, feasible) = self.precision(), self._scratch
                 gap = duality_gap(
-                    self.sample, self._weights, level, self.covariance, precision, feasible, product
+                    self.sample, self._weights, level, self.covariance, precision, feasible, product, active
                 )
                 if gap <= _GAP_PER_STATISTIC * len(precision):
                     return Solution(precision, gap)
@@ -85,14 +92,8 @@ def solve_by_components(sample: Floats, weights: Floats, level: float, control: 
     """The solution splits along the components of |S| > penalty (Mazumder and Hastie, 2012)."""
     linked = (sample > level * weights) | (sample < -level * weights)
     np.fill_diagonal(linked, False)
-    waiting = linked.any(axis=1)
     precision, gap = np.eye(len(sample)), 0.0
-    while waiting.any():
-        before, frontier = waiting.copy(), np.argmax(waiting, keepdims=True)
-        while len(frontier):
-            waiting[frontier] = False
-            frontier = np.flatnonzero(linked[frontier].any(axis=0) & waiting)
-        members = np.flatnonzero(before & ~waiting)
+    for members in _batches(linked):
         if len(members) > 0.9 * len(sample):
             return GraphicalLasso(sample, weights, control).solve(level)
         block = np.ix_(members, members)
@@ -101,3 +102,18 @@ def solve_by_components(sample: Floats, weights: Floats, level: float, control: 
         precision[block] = solution.precision
         gap += solution.gap
     return Solution(precision, gap)
+
+
+def _batches(linked: Bools) -> Iterator[Ints]:
+    """The components that have an edge. Small ones go together, since each solve has an overhead."""
+    waiting = linked.any(axis=1)
+    before = waiting.copy()
+    while waiting.any():
+        frontier = np.argmax(waiting, keepdims=True)
+        while len(frontier):
+            waiting[frontier] = False
+            (frontier,) = (linked[frontier].any(axis=0) & waiting).nonzero()
+        (members,) = (before & ~waiting).nonzero()
+        if len(members) >= _LEAST_BATCH or not waiting.any():
+            yield members
+            before = waiting.copy()

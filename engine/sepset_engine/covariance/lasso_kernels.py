@@ -5,17 +5,35 @@ A penalty is `level` times a row of `weights`. The graphical lasso's `weights` h
 
 import math
 
+import numpy as np
+
 from sepset_engine.arrays import Floats, Ints
 from sepset_engine.covariance.cholesky import REORDER, cholesky_solve
 from sepset_engine.jit import kernel
 
 _SLOPE, _SLACK, _PENALTY, _STEP = range(4)
 _MOST_ROUNDS = 30
+_RUN = 32
 
 
 @kernel
 def _soft_threshold(value: float, penalty: float) -> float:
     return max(value - penalty, 0.0) + min(value + penalty, 0.0)
+
+
+@kernel(fastmath=REORDER)
+def _support(vector: Floats, places: Ints) -> int:
+    """List where a vector is not zero. Runs of zeros are skipped at the speed of a vectorised sum."""
+    size = 0
+    for start in range(0, len(vector), _RUN):
+        run, total = vector[start : start + _RUN], 0.0
+        for j in range(len(run)):
+            total += abs(run[j])
+        if total:
+            for j in range(len(run)):
+                places[size] = start + j
+                size += run[j] != 0
+    return size
 
 
 @kernel(fastmath=REORDER)
@@ -41,8 +59,8 @@ def _newton_step(size: int, packed: Floats, vectors: Floats, factor: Floats) -> 
 
 
 @kernel(fastmath=REORDER)
-def _descend(size: int, tolerance: float, packed: Floats, vectors: Floats, factor: Floats) -> None:
-    """Coordinate descent on the active set, helped by exact steps when it is slow."""
+def _descend(size: int, tolerance: float, packed: Floats, vectors: Floats, factor: Floats) -> bool:
+    """Coordinate descent on the active set, helped by exact steps when it is slow. True if it converges."""
     slopes, slack, patience = vectors[_SLOPE], vectors[_SLACK], 10 + size // 3
     for done in range(1, _MOST_ROUNDS * patience):
         largest = 0.0
@@ -55,35 +73,34 @@ def _descend(size: int, tolerance: float, packed: Floats, vectors: Floats, facto
                 for j in range(size):
                     slack[j] -= step * row[j]
         if largest <= tolerance:
-            break
+            return True
         if done % patience == 0:
             _newton_step(size, packed, vectors, factor)
+    return False
 
 
 @kernel(fastmath=REORDER)
 def lasso(
     gram: Floats, target: Floats, weights: Floats, level: float, skip: int, tolerance: float,
     slopes: Floats, fitted: Floats, active: Ints, packed: Floats, vectors: Floats, factor: Floats,
-) -> None:  # fmt: skip
+) -> bool:  # fmt: skip
     """Minimise bᵀ gram b / 2 − targetᵀb + Σ penalty |b| from `slopes`, with slope `skip` held at zero.
 
-    Leaves gram b in `fitted`. The last four arguments are scratch.
+    Leaves gram b in `fitted`, and returns whether it converged. The last four arguments are scratch.
     """
     count = len(target)
     for _ in range(_MOST_ROUNDS):
-        size = 0
-        for j in range(count):
-            if slopes[j]:
-                active[size] = j
-                size += 1
+        size = _support(slopes, active)
         for i in range(size):
-            row, slack = gram[active[i]], target[active[i]]
+            vectors[_SLOPE, i], vectors[_PENALTY, i] = slopes[active[i]], level * weights[active[i]]
+        for i in range(size):
+            row, own, slack = gram[active[i]], packed[i * size : (i + 1) * size], target[active[i]]
             for j in range(size):
-                entry = packed[i * size + j] = row[active[j]]
-                slack -= entry * slopes[active[j]]
-            vectors[_SLOPE, i], vectors[_SLACK, i] = slopes[active[i]], slack
-            vectors[_PENALTY, i] = level * weights[active[i]]
-        _descend(size, tolerance, packed, vectors, factor)
+                own[j] = row[np.uint64(active[j])]
+            for j in range(size):
+                slack -= own[j] * vectors[_SLOPE, j]
+            vectors[_SLACK, i] = slack
+        converged = _descend(size, tolerance, packed, vectors, factor)
         for j in range(count):
             fitted[j] = 0.0
         for i in range(size):
@@ -93,12 +110,14 @@ def lasso(
                 for j in range(count):
                     fitted[j] += slope * row[j]
 
-        waiting, worst = 0, 0.0
+        excess, worst = vectors[_STEP], 0.0
         for j in range(count):
-            excess = abs(target[j] - fitted[j]) - level * weights[j]
-            if excess > 0 and not slopes[j] and j != skip:
-                active[waiting], worst = j, max(worst, excess)
-                waiting += 1
+            over = abs(target[j] - fitted[j]) - level * weights[j]
+            excess[j] = over if (over > 0) & (slopes[j] == 0) else 0.0
+        excess[skip] = 0.0
+        waiting = _support(excess, active)
+        for i in range(waiting):
+            worst = max(worst, excess[active[i]])
         # The worst violations enter first, since they often explain the rest.
         for bar in (0.7 * worst, 0.3 * worst, 0.0):
             for i in range(waiting):
@@ -110,7 +129,8 @@ def lasso(
                     for j in range(count):
                         fitted[j] += slope * row[j]
         if worst <= 3 * tolerance:
-            break
+            return converged
+    return False
 
 
 @kernel(fastmath=REORDER)
@@ -121,8 +141,8 @@ def sweep_columns(
 ) -> float:  # fmt: skip
     """Block coordinate ascent on the dual (Friedman, Hastie and Tibshirani, 2008). Returns the largest move.
 
-    No residual variance may fall too fast: the diagonal is raised for a time instead. That keeps
-    `covariance` definite from any definite start, however loosely the lassos are solved.
+    No residual variance may fall too fast, or go near zero: the diagonal is raised for a time instead.
+    That keeps `covariance` definite from any definite start, however loosely the lassos are solved.
     """
     count, change = len(sample), 0.0
     for j in range(first, last):
@@ -145,21 +165,28 @@ def sweep_columns(
         explained = 0.0
         for k in range(count):
             explained += own[k] * fitted[k]
-        residuals[j] = max(sample[j, j] - explained, residuals[j] / 4)
+        left = sample[j, j] - explained
+        residuals[j] = max(left, residuals[j] / 4, -left)
         fitted[j] = explained + residuals[j]
         change = max(change, fitted[j] - sample[j, j])
         for k in range(count):
-            change = max(change, abs(fitted[k] - row[k]))
-            row[k] = covariance[k, j] = fitted[k]
+            move = abs(fitted[k] - row[k])
+            vectors[_STEP, k] = move if move > change else 0.0
+            row[k] = fitted[k]
+        for k in range(_support(vectors[_STEP], active)):
+            change = max(change, vectors[_STEP, active[k]])
+        for k in range(count):
+            covariance[k, j] = fitted[k]
     return change
 
 
 @kernel
-def symmetric_precision(slopes: Floats, residuals: Floats, precision: Floats) -> None:
+def symmetric_precision(slopes: Floats, residuals: Floats, active: Ints, precision: Floats) -> None:
+    """`precision` comes filled with zeros."""
     for i in range(len(slopes)):
-        for j in range(len(slopes)):
-            precision[i, j] = 0.0
-            if slopes[i, j] and slopes[j, i]:
+        for k in range(_support(slopes[i], active)):
+            j = active[k]
+            if slopes[j, i]:
                 precision[i, j] = -(slopes[i, j] / residuals[i] + slopes[j, i] / residuals[j]) / 2
         precision[i, i] = 1 / residuals[i]
 
@@ -167,7 +194,7 @@ def symmetric_precision(slopes: Floats, residuals: Floats, precision: Floats) ->
 @kernel(fastmath=REORDER)
 def duality_gap(
     sample: Floats, weights: Floats, level: float, covariance: Floats, precision: Floats,
-    feasible: Floats, product: Floats,
+    feasible: Floats, product: Floats, active: Ints,
 ) -> float:  # fmt: skip
     """An upper bound on how far the objective at K is above its minimum; finite only if K is definite.
 
@@ -185,16 +212,14 @@ def duality_gap(
         for j in range(count):
             product[j] = 0.0
         product[i] = -1.0
-        for k in range(count):
-            entry = precision[i, k]
-            if entry:
-                row = feasible[k]
-                for j in range(count):
-                    product[j] += entry * row[j]
-                if k != i:
-                    slack += entry * (sample[i, k] - row[i]) + level * weights[i % len(weights), k] * abs(
-                        entry
-                    )
+        penalties = weights[i % len(weights)]
+        for place in range(_support(precision[i], active)):
+            k = active[place]
+            entry, row = precision[i, k], feasible[k]
+            for j in range(count):
+                product[j] += entry * row[j]
+            if k != i:
+                slack += entry * (sample[i, k] - row[i]) + level * penalties[k] * abs(entry)
         for j in range(count):
             squares += product[j] * product[j]
     norm = math.sqrt(squares)

@@ -14,10 +14,8 @@ from scipy.linalg import blas, eigh, lapack
 from sepset_engine.arrays import Floats
 from sepset_engine.control import Control
 from sepset_engine.covariance.graphical_lasso import GraphicalLasso
-from sepset_engine.errors import InvalidInputError
 
-_TOLERANCE = 2e-5
-_MOST_STEPS = 5000
+_MOST_STEPS = 1000
 _MEMORY = 5
 
 
@@ -25,7 +23,7 @@ _MEMORY = 5
 class Decomposition:
     """The precision of the observed statistics is sparse − factors factorsᵀ.
 
-    `loss` is the objective without its penalties, and `violation` how far the optimality conditions are from holding.
+    `loss` is the objective without its penalties, and `violation` the last step's largest change.
     """
 
     sparse: Floats
@@ -35,57 +33,64 @@ class Decomposition:
 
 
 class SparseMinusLowRank:
-    """Each solve starts from the last."""
+    """L has at most `rank` factors. Each solve starts from the last; `weights` may change between them."""
 
-    def __init__(self, sample: Floats, weights: Floats, control: Control) -> None:
-        self._sample = sample
+    def __init__(self, sample: Floats, weights: Floats, rank: int, control: Control) -> None:
+        self._sample, self._rank = sample, rank
         self._lasso = GraphicalLasso(sample.copy(), weights, control)
         self._explained: Floats | None = None
 
-    def solve(self, level: float, rank_penalty: float) -> Decomposition:
+    def solve(self, level: float, rank_penalty: float, tolerance: float = 2e-5) -> Decomposition | None:
+        """None if it does not converge."""
         sample, lasso = self._sample, self._lasso
         if not len(sample):
             return Decomposition(sample, sample, 0.0, 0.0)
         shifted = sample - rank_penalty * np.eye(len(sample))
         explained = self._explained
         if explained is None:
-            loadings, _ = _hidden_factors(shifted, np.eye(len(sample)), least=2.0)
+            loadings, _ = _hidden_factors(shifted, np.eye(len(sample)), 2.0, self._rank)
             explained = loadings @ loadings.T
             lasso.covariance -= explained
         mixer, violation = _Anderson(), level
         for _ in range(_MOST_STEPS):
             np.subtract(sample, explained, out=lasso.sample)
-            change = lasso.sweep(level, violation / 30)
+            change = lasso.sweep(level, violation / 3)
             for _ in range(20):
                 if change < violation:
                     break
-                change = lasso.sweep(level, min(change, violation) / 30)
+                change = lasso.sweep(level, min(change, violation) / 3)
             sparse = lasso.precision()
             root, failed = lapack.dpotrf(sparse, lower=True)
             if failed:
                 violation /= 3
                 continue
-            loadings, strengths = _hidden_factors(shifted, root, least=1.0)
+            loadings, strengths = _hidden_factors(shifted, root, 1.0, self._rank)
             implied = loadings @ loadings.T
             violation = max(float(np.abs(implied - explained).max()), change)
-            if violation < _TOLERANCE:
+            if violation < tolerance:
                 self._explained = implied
                 factors = sparse @ loadings / np.sqrt(strengths)
                 log_det = 2 * np.log(root.diagonal()).sum() - np.log(strengths).sum()
                 loss = np.vdot(sample, sparse) - np.vdot(sample @ factors, factors) - log_det
                 return Decomposition(sparse, factors, float(loss), violation)
-            explained = mixer.advance(explained, implied)
-            if lapack.dpotrf(sample - explained + level / 2 * np.eye(len(sample)), clean=False)[1]:
-                explained = mixer.restart(implied)
-        raise InvalidInputError(
-            "The split into sparse and low-rank parts did not converge. Raise penalty or rank_penalty."
-        )
+            step = mixer.advance(explained, implied) - explained
+            # The lasso's next problem has a solution if its covariance can make the same move.
+            while lapack.dpotrf(lasso.covariance - 1.2 * step, clean=False)[1] and step.any():
+                step /= 2
+            explained = explained + step
+        return None
 
 
-def _hidden_factors(shifted: Floats, root: Floats, least: float) -> tuple[Floats, Floats]:
+def _hidden_factors(shifted: Floats, root: Floats, least: float, most: int) -> tuple[Floats, Floats]:
     """Loadings of the factors, given the Cholesky factor of A, and their eigenvalues, all above `least`."""
+    if not most:
+        return np.empty((len(root), 0)), np.empty(0)
     whitened, _ = lapack.dsygst(shifted.T, root, itype=3, lower=True)
-    strengths, vectors = eigh(whitened, subset_by_value=(least, np.inf), overwrite_a=True, check_finite=False)
+    if most < len(root):
+        strengths, vectors = eigh(whitened, subset_by_index=(len(root) - most, len(root) - 1))
+        strengths, vectors = strengths[strengths > least], vectors[:, strengths > least]
+    else:
+        strengths, vectors = eigh(whitened, subset_by_value=(least, np.inf))
     return blas.dtrsm(1.0, root, vectors, lower=True, trans_a=True) * np.sqrt(strengths - 1), strengths
 
 
@@ -97,15 +102,12 @@ class _Anderson:
         self._residuals: list[Floats] = []
         self._norm = math.inf
 
-    def restart(self, point: Floats) -> Floats:
-        self._images, self._residuals, self._norm = [], [], math.inf
-        return point
-
     def advance(self, point: Floats, image: Floats) -> Floats:
         residual = (image - point).ravel()
         norm = float(np.linalg.norm(residual))
         if norm > 2 * self._norm:
-            return self.restart((point + image) / 2)
+            self._images, self._residuals, self._norm = [], [], math.inf
+            return (point + image) / 2
         self._norm = norm
         self._images = [*self._images[-_MEMORY:], image]
         self._residuals = [*self._residuals[-_MEMORY:], residual]

@@ -10,8 +10,8 @@ from sepset_engine.arrays import Floats
 from sepset_engine.covariance.correlation import Correlation
 
 _SINGULAR = 1e-9
-# Rounding a singular matrix to save it makes eigenvalues about this negative, which harms no lasso.
-_ROUNDING = 1e-5
+# Rounding alone can make a singular matrix's eigenvalues this negative.
+_ROUNDING = 1e-7
 _LEAST_FLOOR, _MOST_FLOOR = 1e-3, 0.05
 _NAMES_SHOWN = 12
 
@@ -30,27 +30,34 @@ class Repair:
         return {"repair": self.change} if self.change else {}
 
 
-def log_determinant(matrix: Floats, least_pivot: float = 0.0) -> float:
-    """Of a symmetric matrix; -inf unless it is positive definite."""
+def definite_log_det(matrix: Floats) -> float:
+    """Of a symmetric matrix; -inf unless it is clearly positive definite."""
     factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
     pivots = factor.diagonal() ** 2
-    return -math.inf if failed or not (pivots > least_pivot).all() else float(np.log(pivots).sum())
+    return -math.inf if failed or not (pivots > _SINGULAR).all() else float(np.log(pivots).sum())
+
+
+def is_semidefinite(matrix: Floats) -> bool:
+    shifted = matrix.copy()
+    shifted.flat[:: len(matrix) + 1] += _ROUNDING
+    return not lapack.dpotrf(shifted.T, lower=True, clean=False, overwrite_a=True)[1]
 
 
 def repair(correlation: Correlation, names: tuple[str, ...], definite: bool) -> Repair:
     """Raise negative eigenvalues, and zero ones too if the matrix must be `definite`."""
     matrix = correlation.matrix
-    log_det = log_determinant(matrix, _SINGULAR)
+    too_few_rows = len(matrix) >= correlation.counts.max()
+    log_det = -math.inf if too_few_rows and not definite else definite_log_det(matrix)
     if log_det > -math.inf:
         return Repair(correlation, log_det)
     notes = name_dependent(correlation, names)
-    if not definite and log_determinant(matrix + _ROUNDING * np.eye(len(matrix))) > -math.inf:
+    if not definite and is_semidefinite(matrix):
         return Repair(correlation, log_det, notes=notes)
     repaired, lowest = raise_eigenvalues(matrix)
     change = float(np.abs(repaired - matrix).max())
     fault = f"not positive definite (least eigenvalue {lowest:.3g})" if lowest < -_ROUNDING else "singular"
     note = f"The correlation matrix was {fault}. Its repair moved no correlation by more than {change:.2g}."
-    return Repair(replace(correlation, matrix=repaired), log_determinant(repaired), change, (*notes, note))
+    return Repair(replace(correlation, matrix=repaired), definite_log_det(repaired), change, (*notes, note))
 
 
 def raise_eigenvalues(matrix: Floats) -> tuple[Floats, float]:
@@ -72,7 +79,7 @@ def name_dependent(correlation: Correlation, names: tuple[str, ...]) -> tuple[st
         involved = (vectors[:, np.abs(values) < 100 * _SINGULAR] ** 2).sum(axis=1) > 1e-6
     else:
         involved = np.zeros(len(matrix), bool)
-    involved |= (np.abs(matrix) > 1 - _SINGULAR).sum(axis=1) > 1
+    involved |= np.count_nonzero((matrix > 1 - _SINGULAR) | (matrix < _SINGULAR - 1), axis=1) > 1
     found = [names[column] for column in np.unique(correlation.owners[involved])]
     if len(found) < 2:
         return ()

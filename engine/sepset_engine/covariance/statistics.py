@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations_with_replacement, groupby, product
 from math import prod
 
@@ -18,6 +19,7 @@ from sepset_engine.table import Column, Kind, Table
 Monomial = tuple[tuple[int, int], ...]
 
 _MATRICES_HELD = 9
+_RARE = 0.25
 
 
 class Statistics:
@@ -31,10 +33,11 @@ class Statistics:
         self._table, self._corruption = table, corruption
         if corruption and not any(len(column.states) > 1 for column in table.columns):
             raise InvalidInputError("corruption is a share of discrete cells, and this table has none.")
-        self._bases = [self._basis(column) for column in table.columns]
+        self._stand_ins: set[Monomial] = set()
+        self._bases = [self._basis(index, column) for index, column in enumerate(table.columns)]
         self.widths: Ints = np.array([len(basis) for basis in self._bases], np.int64)
 
-    def _basis(self, column: Column) -> Floats:
+    def _basis(self, index: int, column: Column) -> Floats:
         """A row per statistic: its value in each state or, if the column is continuous, its mean."""
         weights = self._table.weights
         counted = column.observed if weights is None else column.observed & (weights > 0)
@@ -49,11 +52,15 @@ class Statistics:
                 f"corruption must be below {1 - 1 / states:.3g}: "
                 f"at that rate the {states} states of {column.name!r} are pure noise."
             )
-        if column.kind is Kind.ORDINAL:
-            basis = np.arange(float(states))[None]
-        else:
-            basis = np.eye(states - 1, states, 1)
         counts = np.bincount(cells, weights, states)
+        basis = (
+            np.arange(float(states))[None] if column.kind is Kind.ORDINAL else np.eye(states - 1, states, 1)
+        )
+        # The indicators beside a rare reference state nearly sum to 1, which hides their edges from a lasso.
+        if len(basis) > 1 and counts[0] < _RARE * counts.max():
+            place = int(counts.argmax()) - 1
+            basis[place] = np.arange(states) == 0
+            self._stand_ins.add(((index, place),))
         return np.asarray(basis - (self._unbiased(basis) @ counts / counts.sum())[:, None])
 
     def _unbiased(self, by_state: Floats) -> Floats:
@@ -92,7 +99,8 @@ class Statistics:
         covariance, counts = pairwise_covariance(values, widths, self._table.weights)
         if self._corruption and size:
             counts = np.asarray(counts * self._correct(covariance, monomials, float(counts.max())) ** 2)
-        return standardise(covariance, widths, counts)
+        stand_ins = tuple(k for k, monomial in enumerate(monomials) if monomial in self._stand_ins)
+        return replace(standardise(covariance, widths, counts), stand_ins=stand_ins)
 
     def _correct(self, covariance: Floats, monomials: list[Monomial], rows: float) -> float:
         """Mend the entries whose two sides share a corrupted cell. Returns the share of variance left."""

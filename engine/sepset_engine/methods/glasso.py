@@ -1,13 +1,14 @@
 """The graphical lasso, at a given penalty or the one that EBIC prefers."""
 
 import math
+from heapq import heappop, heappush
 
 import numpy as np
 
 from sepset_engine.arrays import Floats
 from sepset_engine.control import Control
 from sepset_engine.covariance.graphical_lasso import GraphicalLasso, Solution, solve_by_components
-from sepset_engine.covariance.repair import Repair, log_determinant, repair
+from sepset_engine.covariance.repair import Repair, definite_log_det, repair
 from sepset_engine.covariance.statistics import column_correlation
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.methods.penalties import (
@@ -22,6 +23,7 @@ from sepset_engine.structure import Constraints, Covariance, Structure
 from sepset_engine.table import Table
 
 _PATH = np.geomspace(1, 0.01, 100)
+_LONGEST_STEP = 12
 
 
 def glasso(
@@ -33,7 +35,7 @@ def glasso(
     ebic_gamma: float = 0.5,
     corruption: float = 0.0,
 ) -> Structure:
-    """Penalties apply to the correlation matrix, off its diagonal blocks. A matrix has one per pair of columns."""
+    """Penalties apply to correlations between columns. A matrix gives one for each pair of columns."""
     require_non_negative(ebic_gamma=ebic_gamma, corruption=corruption)
     correlation = column_correlation(data, control, corruption)
     level, base, measures = 1.0, None, {}
@@ -76,25 +78,35 @@ def _choose(
     ratios = np.divide(np.abs(np.triu(sample, 1)), weights, np.zeros_like(sample), where=weights > 0)
     levels = (max(ratios.max(initial=0), 1e-6) * _PATH).tolist()
 
-    def deviance(precision: Floats) -> float:
-        return sample_size * (float(np.vdot(sample, precision)) - log_determinant(precision))
-
-    # No point of the path fits better than the saturated model or, if there is none, than its last point.
-    if repaired.log_det > -math.inf:
-        least = sample_size * (size + repaired.log_det)
-    else:
-        least = deviance(GraphicalLasso(sample, weights, control).solve(levels[-1]).precision)
-
     solver = GraphicalLasso(sample, weights, control)
     best = Solution(np.eye(size), 0.0), levels[0], math.inf
-    for done, level in enumerate(levels):
-        control.checkpoint("penalty path", done, len(levels))
-        solution = solver.solve(level)
-        edges = (np.count_nonzero(solution.precision != 0) - size) / 2
-        ebic = extended_bic(deviance(solution.precision), edges, sample_size, price)
-        if ebic < best[2]:
-            best = solution, level, ebic
-        # Edges can leave the graph as the penalty falls, but only a few.
-        if extended_bic(least, 0.95 * edges - 3, sample_size, price) > best[2]:
-            break
+    deviances: dict[int, float] = {}
+    edges: dict[int, float] = {}
+
+    def visit(point: int) -> None:
+        nonlocal best
+        control.checkpoint("penalty path", len(edges), 0)
+        solution = solver.solve(levels[point])
+        fit = float(np.vdot(sample, solution.precision)) - definite_log_det(solution.precision)
+        deviances[point], edges[point] = sample_size * fit, (np.count_nonzero(solution.precision) - size) / 2
+        ebic = extended_bic(deviances[point], edges[point], sample_size, price)
+        if (ebic, -levels[point]) < (best[2], -best[1]):
+            best = solution, levels[point], ebic
+
+    def stretch(first: int, last: int) -> tuple[float, int, int]:
+        """No point between fits better than the last, and edges leave as the penalty falls only by a few."""
+        return extended_bic(deviances[last], 0.97 * edges[first] - 2, sample_size, price), first, last
+
+    # Branch and bound. The saturated model, if there is one, stands just past the end of the path.
+    deviances[len(levels)] = sample_size * (size + repaired.log_det)
+    visit(0)
+    waiting = [stretch(0, len(levels))]
+    while waiting and waiting[0][0] < best[2]:
+        _, first, last = heappop(waiting)
+        if last - first > 1:
+            # The dense end is slow to solve, so it is approached in short steps.
+            middle = min((first + last) // 2, first + _LONGEST_STEP)
+            visit(middle)
+            heappush(waiting, stretch(first, middle))
+            heappush(waiting, stretch(middle, last))
     return best

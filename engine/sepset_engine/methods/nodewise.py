@@ -11,17 +11,22 @@ from sepset_engine.control import Control
 from sepset_engine.covariance.correlation import Correlation
 from sepset_engine.covariance.graphical_lasso import lasso_scratch
 from sepset_engine.covariance.lasso_kernels import lasso
-from sepset_engine.covariance.repair import log_determinant, raise_eigenvalues, repair
+from sepset_engine.covariance.repair import is_semidefinite, raise_eigenvalues, repair
 from sepset_engine.covariance.statistics import Statistics, column_correlation
 from sepset_engine.errors import InvalidInputError
-from sepset_engine.methods.penalties import extended_bic, penalty_weights, require_non_negative
+from sepset_engine.methods.penalties import (
+    extended_bic,
+    penalty_weights,
+    refitted_price,
+    require_non_negative,
+)
 from sepset_engine.methods.precision import partial_correlation, signed_edges
 from sepset_engine.structure import Constraints, Covariance, Structure
 from sepset_engine.table import Table
 
 _PATH = np.geomspace(1, 0.01, 30)
 _PATIENCE = 10
-_TOLERANCE = 1e-7
+_TOLERANCE = 1e-6
 _MOST_PRODUCTS = 100
 _RIDGE = 1e-6
 
@@ -46,8 +51,7 @@ def nodewise(
     repaired = repair(column_correlation(data, control, corruption), data.names, definite=penalty == 0)
     correlation, count = repaired.correlation, len(data.names)
     weights = penalty_weights(correlation, constraints, correlation.caution if penalty is None else None)
-    price = 2 * ebic_gamma * math.log(max(len(correlation.matrix) - 1, 1))
-    rule = _Rule(penalty, price)
+    rule = _Rule(penalty, refitted_price(ebic_gamma, len(correlation.matrix), correlation.sample_size))
     discrete = (
         np.array([c.discrete for c in data.columns]) if isinstance(data, Table) else np.zeros(count, bool)
     )
@@ -63,11 +67,11 @@ def nodewise(
         if statistics and products:
             sets = [(node,), *((v,) for v in candidates.tolist()), *products]
             local = statistics.correlation(sets, control)
-            if log_determinant(local.matrix + _RIDGE * np.eye(len(local.matrix))) == -math.inf:
+            if not is_semidefinite(local.matrix):
                 raised, _ = raise_eigenvalues(local.matrix)
                 local_change = max(local_change, float(np.abs(raised - local.matrix).max()))
                 local.matrix[:] = raised
-            free = np.isin(local.owners, 1 + np.flatnonzero(required[node, candidates])) | (local.owners == 0)
+            free = np.isin(local.owners, 1 + np.flatnonzero(required[node, candidates]))
             kept = rule.select(local, 0, np.where(free, 0.0, 1.0)[None])
             candidates = np.array([v for group in kept for v in sets[group]], np.int64)
         chosen[node, candidates] = True
@@ -133,16 +137,18 @@ class _Rule:
             rows = max(float(correlation.counts[group, correlation.widths > 0].mean()), 2.0)
         strength = np.zeros(len(correlation.widths))
         for response in np.flatnonzero(owners == group).tolist():
-            slopes = self._regress(matrix, response, weights[response % len(weights)], rows)
+            others = np.where(owners == group, np.inf, weights[response % len(weights)])
+            slopes = self._regress(matrix, response, others, rows)
             np.maximum.at(strength, owners, np.abs(slopes))
-        strength[group] = 0
         return np.argsort(-strength, kind="stable")[: np.count_nonzero(strength)]
 
     def _regress(self, matrix: Floats, response: int, weights: Floats, rows: float) -> Floats:
         target, slopes, scratch = matrix[response], np.zeros(len(matrix)), lasso_scratch(len(matrix))
         if self.penalty is not None:
+            # A level of zero would lose the forbidden edges' infinite weights.
             level = max(float(self.penalty), 1e-300)
-            lasso(matrix, target, weights, level, response, _TOLERANCE, slopes, *scratch)
+            if not lasso(matrix, target, weights, level, response, _TOLERANCE, slopes, *scratch):
+                raise InvalidInputError("The lasso did not converge at so small a penalty. Raise it.")
             return slopes
 
         def ebic(support: Ints) -> float:
@@ -150,11 +156,12 @@ class _Rule:
             residual = 1 - target[support] @ _inverse(matrix, support) @ target[support]
             return extended_bic(rows * math.log(max(residual, 100 * _RIDGE)), len(support), rows, self.price)
 
-        penalised = (weights > 0) & (np.arange(len(matrix)) != response)
+        penalised = weights > 0
         top = np.max(np.abs(target[penalised]) / weights[penalised], initial=1e-6)
         best, least, size = np.empty(0, np.int64), math.inf, -1
         for level in (top * _PATH).tolist():
-            lasso(matrix, target, weights, level, response, _TOLERANCE, slopes, *scratch)
+            if not lasso(matrix, target, weights, level, response, _TOLERANCE, slopes, *scratch):
+                continue
             support = np.flatnonzero(slopes)
             if size >= 0 and len(support) > min(2 * len(best) + _PATIENCE, rows / 2):
                 break

@@ -45,3 +45,11 @@ def extended_bic(deviance: float, parameters: float, sample_size: float, price: 
 def graph_price(ebic_gamma: float, statistics: int) -> float:
     """Foygel and Drton (2010)."""
     return float(4 * ebic_gamma * np.log(max(statistics, 1)))
+
+
+def refitted_price(ebic_gamma: float, statistics: int, sample_size: float) -> float:
+    """Without shrinkage, that price lets noise in unless rows outnumber columns. This one keeps it out."""
+    bonferroni = 4 * np.log(max(statistics, 1)) - 2
+    return max(
+        graph_price(ebic_gamma, statistics), float(2 * ebic_gamma * (bonferroni - np.log(sample_size)))
+    )

@@ -42,8 +42,5 @@ def structure_of(
         weights[edge] = partial_correlation(precision, *(np.arange(*offsets[v : v + 2]) for v in edges[edge]))
 
     pattern = Pattern.of(widths, edges)
-    rows, columns = pattern.entries
-    gamma = pattern.to_blocks(
-        precision[rows, columns] / correlation.scales[rows] / correlation.scales[columns]
-    )
+    gamma = pattern.to_blocks(correlation.in_units(precision)[pattern.entries])
     return Structure(edges, weights, signed, np.full(len(edges), np.nan), (), notes, measures, gamma)

@@ -1,13 +1,11 @@
 """The Chow–Liu tree: the spanning tree of greatest mutual information."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.special import chdtrc, gammaln, xlogy
 
 from sepset_engine.arrays import Floats, Ints, offsets_of
 from sepset_engine.control import Control
-from sepset_engine.covariance.repair import name_dependent
+from sepset_engine.covariance.repair import definite_log_det, name_dependent
 from sepset_engine.covariance.statistics import column_correlation, require_matrices
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.methods.precision import signed_edges
@@ -54,7 +52,7 @@ def chow_liu(data: Table | Covariance, control: Control, constraints: Constraint
         weights.clip(-1, 1),
         signed,
         _evidence(statistics, freedom[edges].prod(axis=1)),
-        notes=name_dependent(replace(correlation, counts=np.array(0.0)), data.names),
+        notes=name_dependent(correlation, data.names) if definite_log_det(matrix) == -np.inf else (),
         measures={"mutual_information": float(information[*edges.T].sum())},
     )
 

@@ -1,0 +1,128 @@
+"""The graphical lasso beside glassoFast, and its EBIC path beside qgraph.
+
+    python -m benchmarks.glasso [CASE ...]
+
+GLASSOFAST_RSCRIPT names an Rscript that has glassoFast, if the usual one does not. Its threshold is
+tightened only as far as leaves its KKT violation above sepset's, so the ratios favour it.
+"""
+
+import os
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from statistics import geometric_mean
+
+import numpy as np
+
+import sepset
+from benchmarks.harness import DATA, print_table, run_r, timed
+
+
+def stocks(days=None, count=None):
+    returns = np.loadtxt(DATA / "tables/sp500_log_returns.csv.gz", delimiter=",", skiprows=1)[:days, :count]
+    return np.corrcoef(returns.T), len(returns)
+
+
+def personality():
+    items = np.genfromtxt(DATA / "tables/bfi.csv", delimiter=",", skip_header=1)
+    seen = ~np.isnan(items.T)
+    pairwise = [[np.corrcoef(x[a & b], y[a & b])[0, 1] for y, b in zip(items.T, seen, strict=True)]
+                for x, a in zip(items.T, seen, strict=True)]  # fmt: skip
+    return np.array(pairwise), len(items)
+
+
+def random_graph(columns, rows, degree):
+    rng = np.random.default_rng(columns)
+    shape = columns, columns
+    couplings = np.triu((rng.random(shape) < degree / columns) * rng.choice([-1.0, 1.0], shape), 1)
+    couplings += couplings.T
+    precision = couplings + (0.5 - np.linalg.eigvalsh(couplings)[0]) * np.eye(columns)
+    samples = rng.normal(size=(rows, columns)) @ np.linalg.inv(np.linalg.cholesky(precision))
+    return np.corrcoef(samples.T), rows
+
+
+def autoregression(columns, rows, correlation):
+    lags = np.abs(np.subtract.outer(np.arange(columns), np.arange(columns)))
+    noise = np.random.default_rng(columns).normal(size=(columns, rows))
+    return np.corrcoef(np.linalg.cholesky(correlation**lags) @ noise), rows
+
+
+SINGLE = {
+    "stocks-0.5": (stocks, 0.5),
+    "stocks-0.3": (stocks, 0.3),
+    "stocks-0.1": (stocks, 0.1),
+    "stocks-60-days": (partial(stocks, 60, 200), 0.05),
+    "random-1000": (partial(random_graph, 1000, 1000, 3), 0.1),
+    "random-dense": (partial(random_graph, 400, 300, 10), 0.05),
+    "chain-500": (partial(autoregression, 500, 500, 0.8), 0.2),
+}
+PATHS = {
+    "path-bfi": personality,
+    "path-stocks": partial(stocks, None, 100),
+    "path-random": partial(random_graph, 100, 1000, 4),
+}
+
+
+def kkt_violation(sample, precision, penalty):
+    gradient = np.linalg.inv(precision) - sample
+    penalties = penalty * (1 - np.eye(len(sample)))
+    return np.where(
+        precision != 0, abs(gradient - penalties * np.sign(precision)), abs(gradient) - penalties
+    ).max()
+
+
+def run_peer(script, sample, *arguments, rscript=None):
+    with tempfile.TemporaryDirectory() as folder:
+        sample.tofile(Path(folder, "sample"))
+        return run_r(script, Path(folder, "sample"), len(sample), *arguments, rscript=rscript)
+
+
+def run_sepset(lab, sample, rows, penalty=None):
+    return timed(lambda: lab.estimate(sample, method="glasso", penalty=penalty, sample_size=rows).result(), 5)
+
+
+def compare_single(lab, name):
+    make, penalty = SINGLE[name]
+    sample, rows = make()
+    seconds, result = run_sepset(lab, sample, rows, penalty)
+    violation = kkt_violation(sample, result.gamma.to_sparse().toarray(), penalty)
+    peer = run_peer("glasso_fast.R", sample, penalty, violation, rscript=os.environ.get("GLASSOFAST_RSCRIPT"))
+    return {
+        "case": name,
+        "edges": len(result.edges),
+        "sepset s": seconds,
+        "glassoFast s": peer["seconds"],
+        "ratio": peer["seconds"] / seconds,
+        "sepset KKT": violation,
+        "glassoFast KKT": peer["violation"],
+    }
+
+
+def compare_path(lab, name):
+    sample, rows = PATHS[name]()
+    seconds, result = run_sepset(lab, sample, rows)
+    peer = run_peer("qgraph_path.R", sample, rows)
+    return {
+        "case": name,
+        "sepset s": seconds,
+        "qgraph s": peer["seconds"],
+        "ratio": peer["seconds"] / seconds,
+        "sepset edges": len(result.edges),
+        "qgraph edges": peer["edges"],
+    }
+
+
+def main(names):
+    if unknown := set(names) - {*SINGLE, *PATHS}:
+        sys.exit(f"No such case: {', '.join(unknown)}. The cases: {', '.join([*SINGLE, *PATHS])}.")
+    with sepset.connect("embedded") as lab:
+        if rows := [compare_single(lab, name) for name in names if name in SINGLE]:
+            print_table("One penalty", rows)
+            print(f"Geometric mean of the ratios: {geometric_mean(row['ratio'] for row in rows):.2f}")
+        if rows := [compare_path(lab, name) for name in names if name in PATHS]:
+            print_table("A path of 100 penalties, chosen by EBIC", rows)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or [*SINGLE, *PATHS])

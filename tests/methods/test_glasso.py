@@ -1,0 +1,150 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose
+
+from sepset_engine.control import Control
+from sepset_engine.covariance import graphical_lasso
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.methods.glasso import glasso
+from sepset_engine.structure import Constraints, Covariance
+from tests.covariance import samples
+from tests.covariance.samples import chain, continuous, dense, gaussian, pairs
+
+
+def estimate(data, constraints=None, **options):
+    return glasso(data, Control(), constraints or Constraints(), **options)
+
+
+def correlated(seed, rows, count):
+    rng = np.random.default_rng(seed)
+    matrix = np.corrcoef(
+        (rng.normal(size=(rows, count)) + rng.normal(size=(rows, 2)) @ rng.normal(size=(2, count))).T
+    )
+    return Covariance(tuple(map(str, range(count))), matrix, rows)
+
+
+def true_gap(sample, precision, penalty):
+    penalties = penalty * (1 - np.eye(len(sample)))
+    feasible = sample + np.clip(np.linalg.inv(precision) - sample, -penalties, penalties)
+    objective = (
+        np.vdot(sample, precision) - np.linalg.slogdet(precision)[1] + np.vdot(penalties, abs(precision))
+    )
+    return objective - np.linalg.slogdet(feasible)[1] - len(sample)
+
+
+@given(st.integers(0, 999), st.integers(4, 80), st.integers(2, 40), st.sampled_from([0.01, 0.1, 0.4, 0.8]))
+def test_the_optimum_is_reached(seed, rows, count, penalty):
+    data = correlated(seed, rows, count)
+    found = estimate(data, penalty=penalty)
+    precision = dense(found.gamma)
+    assert np.linalg.eigvalsh(precision)[0] > 0
+    assert found.measures["gap"] <= 1e-5 * count
+    assert true_gap(data.matrix, precision, penalty) < 2e-3 * count
+
+
+def test_the_gap_bounds_the_distance_from_the_optimum(monkeypatch):
+    data = correlated(0, 60, 30)
+
+    def objective(found):
+        precision = dense(found.gamma)
+        penalty = 0.05 * (abs(precision).sum() - precision.trace())
+        return np.vdot(data.matrix, precision) - np.linalg.slogdet(precision)[1] + penalty
+
+    exact = estimate(data, penalty=0.05)
+    monkeypatch.setattr(graphical_lasso, "_TOLERANCE", 0.1)
+    monkeypatch.setattr(graphical_lasso, "_GAP_PER_STATISTIC", 0.1)
+    rough = estimate(data, penalty=0.05)
+    assert 1e-4 < objective(rough) - objective(exact) <= rough.measures["gap"]
+
+
+def test_an_unconverged_solve_is_an_error(monkeypatch):
+    monkeypatch.setattr(graphical_lasso, "_MOST_SWEEPS", 2)
+    with pytest.raises(InvalidInputError, match="did not converge"):
+        estimate(correlated(0, 20, 30), penalty=0.01)
+
+
+@pytest.mark.parametrize(("seed", "rows"), [(0, 10), (1, 60), (2, 300), (3, 5000)])
+def test_the_path_gives_the_least_ebic_of_all_its_penalties(seed, rows):
+    data = correlated(seed, rows, 12)
+
+    def ebic(penalty):
+        found = estimate(data, penalty=penalty)
+        precision = dense(found.gamma)
+        fit = np.vdot(data.matrix, precision) - np.linalg.slogdet(precision)[1]
+        return rows * fit + len(found.edges) * (np.log(rows) + 2 * np.log(12))
+
+    penalties = abs(np.triu(data.matrix, 1)).max() * np.geomspace(1 + 1e-9, 0.01, 100)
+    assert estimate(data).measures["ebic"] == pytest.approx(min(map(ebic, penalties)), abs=0.5)
+
+
+def test_bfi_as_qgraph_has_it():
+    names, items = samples.reference_numbers("bfi.csv")
+    seen = ~np.isnan(items.T)
+    matrix = [
+        [np.corrcoef(items[seen[a] & seen[b]][:, [a, b]].T)[0, 1] for a in range(25)] for b in range(25)
+    ]
+    _, rows = samples.read_reference("bfi.ebicglasso_edges.csv")
+    expected = {tuple(sorted(map(names.index, (a, b)))): float(weight) for a, b, weight in rows}
+    ordinal = samples.discrete(np.nan_to_num(items) - 1, 6, kind=samples.Kind.ORDINAL)
+    for data in (Covariance(tuple(names), np.array(matrix), 2800), ordinal):
+        found = estimate(data)
+        assert found.measures["penalty"] == pytest.approx(0.0377294471982)
+        assert dict(zip(map(tuple, found.edges.tolist()), found.weights, strict=True)) == pytest.approx(
+            expected, abs=1e-4
+        )
+
+
+def test_stock_returns_split_into_blocks():
+    _, returns = samples.reference_numbers("sp500_log_returns.csv.gz")
+    assert len(estimate(continuous(returns), penalty=0.5).edges) == 797
+
+
+def test_a_penalty_matrix():
+    rng, data = np.random.default_rng(0), correlated(0, 100, 8)
+    penalties = rng.choice([0, 0.05, 0.3], (8, 8))
+    penalties = penalties + penalties.T
+    assert true_gap(data.matrix, dense(estimate(data, penalty=penalties).gamma), penalties) < 1e-3
+    for bad, message in (
+        (penalties[1:], "7 × 8"),
+        (-penalties, "at least 0"),
+        (np.triu(penalties), "symmetric"),
+    ):
+        with pytest.raises(InvalidInputError, match=message):
+            estimate(data, penalty=bad)
+
+
+def test_no_penalty_gives_the_inverse_covariance_of_the_indicators():
+    table = samples.mixed(np.random.default_rng(0), 300, [0, 2, 4, 3])
+    expected = np.linalg.inv(np.cov(samples.indicators(table).T, bias=True))
+    assert_allclose(dense(estimate(table, penalty=0.0).gamma), expected, atol=2e-3)
+    forbidding = estimate(table, Constraints(forbidden=np.array([[1, 2]])), penalty=0.0)
+    assert pairs(forbidding.edges) == {(0, 1), (0, 2), (0, 3), (1, 3), (2, 3)}
+
+
+def test_gamma_keeps_a_rare_reference_state():
+    rng = np.random.default_rng(0)
+    table = samples.discrete(rng.choice(4, (500, 3), p=[0.03, 0.3, 0.4, 0.27]), 4)
+    expected = np.linalg.inv(np.cov(samples.indicators(table).T, bias=True))
+    assert_allclose(dense(estimate(table, penalty=0.0).gamma), expected, atol=0.02)
+
+
+def test_the_correction_recovers_a_corrupted_chain():
+    rng = np.random.default_rng(0)
+    clean = np.logical_xor.accumulate(rng.random((40_000, 6)) < [0.5, 0.2, 0.2, 0.2, 0.2, 0.2], axis=1)
+    table = samples.discrete(clean ^ (rng.random(clean.shape) < 0.15))
+    assert pairs(estimate(table, penalty=0.05).edges) > pairs(chain(6))
+    found = estimate(table, penalty=0.05, corruption=0.15)
+    assert pairs(found.edges[abs(found.weights) > 0.04]) == pairs(chain(6))
+
+
+def test_corruption_that_cannot_be_corrected():
+    rng = np.random.default_rng(0)
+    for data, message in (
+        (continuous(gaussian(rng, 20, 3, chain(3))), "has none"),
+        (correlated(0, 20, 3), "needs the samples"),
+        (samples.mixed(rng, 20, [3, 2]), "below 0.5.*'x1'"),
+    ):
+        with pytest.raises(InvalidInputError, match=message):
+            estimate(data, corruption=0.5)

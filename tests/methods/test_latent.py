@@ -1,0 +1,62 @@
+import numpy as np
+import pytest
+
+from sepset_engine.control import Control
+from sepset_engine.covariance import low_rank
+from sepset_engine.errors import InvalidInputError
+from sepset_engine.methods.glasso import glasso
+from sepset_engine.methods.latent import latent
+from sepset_engine.structure import Constraints
+from tests.covariance import samples
+from tests.covariance.samples import continuous, gaussian, grid, pairs
+
+
+def confounded(seed, factors, strength=0.7, rows=3000):
+    rng = np.random.default_rng(seed)
+    hidden = strength * rng.normal(size=(rows, factors)) @ rng.normal(size=(factors, 36))
+    return gaussian(rng, rows, 36, grid(6), 0.22) + hidden
+
+
+@pytest.mark.parametrize("factors", [0, 1, 2, 4])
+def test_the_graph_and_the_number_of_factors(factors):
+    table = continuous(confounded(factors, factors))
+    found = latent(table, Control(), Constraints())
+    assert (pairs(found.edges), found.measures["hidden_factors"]) == (pairs(grid(6)), factors)
+
+
+def test_glasso_cannot_do_the_same_at_any_penalty():
+    table = continuous(confounded(2, 2))
+    for penalty in np.geomspace(0.005, 0.8, 12):
+        assert (
+            len(pairs(glasso(table, Control(), Constraints(), penalty=penalty).edges) ^ pairs(grid(6))) > 40
+        )
+
+
+def test_missing_cells_under_strong_factors():
+    table = samples.with_missing(np.random.default_rng(9), continuous(confounded(0, 2, 1.5, 5000)), 0.25)
+    found = latent(table, Control(), Constraints())
+    assert len(pairs(found.edges) ^ pairs(grid(6))) <= 2
+    assert found.measures["hidden_factors"] == 2
+
+
+@pytest.mark.parametrize(
+    ("rows", "penalty", "rank_penalty"), [(3000, 0.03, 0.2), (20, 0.1, 0.3), (300, 0.02, 0.03)]
+)
+def test_given_penalties_meet_the_optimality_conditions(rows, penalty, rank_penalty):
+    sample = np.corrcoef(confounded(0, 2, rows=rows).T)
+    found = low_rank.SparseMinusLowRank(sample, np.ones((1, 36)), 36, Control()).solve(penalty, rank_penalty)
+    precision = found.sparse - found.factors @ found.factors.T
+    slack, penalties = np.linalg.inv(precision) - sample, penalty * (1 - np.eye(36))
+    assert (
+        np.where(found.sparse, abs(slack - penalties * np.sign(found.sparse)), abs(slack) - penalties).max()
+        < 2e-3
+    )
+    assert np.linalg.eigvalsh(slack)[0] == pytest.approx(-rank_penalty)
+    assert abs(slack @ found.factors + rank_penalty * found.factors).max() < 1e-8
+    assert found.loss == pytest.approx(np.vdot(sample, precision) - np.linalg.slogdet(precision)[1])
+
+
+def test_an_unconverged_split_is_an_error(monkeypatch):
+    monkeypatch.setattr(low_rank, "_MOST_STEPS", 1)
+    with pytest.raises(InvalidInputError, match="did not converge"):
+        latent(continuous(confounded(0, 2)), Control(), Constraints(), rank_penalty=0.2)
