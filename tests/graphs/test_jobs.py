@@ -1,5 +1,7 @@
+import io
 import json
 from itertools import pairwise
+from types import SimpleNamespace
 
 import networkx as nx
 import numpy as np
@@ -134,18 +136,19 @@ def test_a_saved_estimate_is_a_graph(embedded, tmp_path, suffix):
 
 @pytest.mark.parametrize("directed", [False, True])
 def test_a_graph_too_large_for_a_request_loses_nothing(directed):
-    class Uploads:
-        def upload(self, file, name):
-            self.source = Source(name, 0, "", lambda content=file.read(): type(file)(content))  # noqa: B008
-            self.id = "d-1"
-            return self
+    sources = {}
+
+    def upload(file, name):
+        content = file.read()
+        sources[name] = Source(name, len(content), "", lambda: io.BytesIO(content))
+        return SimpleNamespace(id=name)
 
     names = [f"é {number}" for number in range(30_000)]
     terms = [] if directed else [names[:3]]
     graph = sepset.Graph(["lone"], pairwise(names), directed, terms, {names[7]: 5})
-    ref = graph_ref(uploads := Uploads(), graph)
+    ref = graph_ref(SimpleNamespace(upload=upload), graph)
     assert ref.dataset_id
-    loaded = load_graph(ref, Context(Control(), {ref.dataset_id: uploads.source}, Cache(0)))
+    loaded = load_graph(ref, Context(Control(), sources, Cache(0)))
     assert (loaded.nodes, loaded.directed) == (graph.nodes, directed)
     assert loaded.edges[:29_999].tolist() == [[at, at + 1] for at in range(1, 30_000)]
     assert loaded.terms == (() if directed else ((1, 2, 3),))

@@ -67,9 +67,9 @@ def _inline(graph: Graph) -> graphs_pb2.Graph | None:
     with checking_options():
         message = graphs_pb2.Graph(
             nodes=graph.nodes,
-            edges=[{"a": a, "b": b} for a, b in graph.edges],
+            edges=[graphs_pb2.Graph.Edge(a=a, b=b) for a, b in graph.edges],
             directed=graph.directed,
-            terms=[{"members": term} for term in graph.terms],
+            terms=[graphs_pb2.Graph.Term(members=term) for term in graph.terms],
             state_counts=graph.state_counts,
         )
     return message if message.ByteSize() <= INLINE_BYTES else None

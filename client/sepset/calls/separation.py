@@ -31,7 +31,7 @@ def separation(
         spec = SeparationSpec(
             a=_nodes(a, graph_or_model),
             b=_nodes(b, graph_or_model),
-            given=None if given is None else {"nodes": _nodes(given, graph_or_model)},
+            given=None if given is None else SeparationSpec.Given(nodes=_nodes(given, graph_or_model)),
         )
     if b is not None and not spec.b:
         raise InvalidInputError("`b` must name at least one node. For a Markov blanket, leave it out.")

@@ -8,6 +8,8 @@ from sepset.graph import pairs_of, state_counts_of
 from sepset.job import Job
 from sepset.results.triangulation import Triangulation
 from sepset.session import Session
+from sepset.v1.datasets_pb2 import DatasetRef
+from sepset.v1.graphs_pb2 import Graph, GraphRef
 from sepset.v1.jobs_pb2 import JobSpec
 from sepset.v1.triangulate_pb2 import TriangulateSpec
 
@@ -33,13 +35,13 @@ def triangulate(
     """
     with checking_options():
         spec = TriangulateSpec(
-            seconds=seconds,
+            seconds=seconds or 0,
             order=None if order is None else names_of(order),
-            chords=None if chords is None else [{"a": a, "b": b} for a, b in pairs_of(chords)],
-            graph={"state_counts": state_counts_of(state_counts)},
+            chords=None if chords is None else [Graph.Edge(a=a, b=b) for a, b in pairs_of(chords)],
+            graph=GraphRef(state_counts=state_counts_of(state_counts)),
         )
     if spec.ByteSize() > INLINE_BYTES:
         overflow = self.upload(io.BytesIO(spec.SerializeToString(deterministic=True)), "options.binpb")
-        spec = TriangulateSpec(overflow={"dataset_id": overflow.id})
+        spec = TriangulateSpec(overflow=DatasetRef(dataset_id=overflow.id))
     spec.graph.MergeFrom(graph_ref(self, graph_or_model, directed=directed))
     return self.submit(JobSpec(triangulate=spec), key)

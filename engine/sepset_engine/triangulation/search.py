@@ -20,6 +20,8 @@ from sepset_engine.triangulation.pieces import retriangulate_pieces
 _SMALL_SEARCH = 100_000
 _LARGE_SEARCH = 20_000_000
 _LONGEST_PASS = 300_000_000
+# The default search also ends once it has long gone without a gain of this share.
+_PATIENCE, _GAIN = 1_000_000, 0.001
 
 # Searching as if every node had this many states makes the widest cliques count most.
 _STATES_FOR_WIDTH = 16
@@ -81,10 +83,12 @@ class Search:
         best = self._start()
         if best.edge_count == len(self._edges):
             return best
-        tree = best
-        while (left := self._budget(best) - self._steps) > 0:
+        tree, last_gain = best, self._steps
+        while (left := min(self._budget(best), 5 * last_gain + _PATIENCE) - self._steps) > 0:
             self._control.checkpoint("triangulating", 0, 0)
             tree = self._advance(tree, left)
+            if tree.log_total < best.log_total - _GAIN:
+                last_gain = self._steps
             best = _smaller(best, tree)
         if seconds and narrow:
             return self._narrowest(best, seconds)

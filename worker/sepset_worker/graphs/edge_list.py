@@ -8,7 +8,7 @@ from itertools import chain
 from sepset_engine.errors import InvalidInputError
 from sepset_worker.graphs.building import Sketch
 from sepset_worker.tables.layout import SAMPLE_ROWS, Row
-from sepset_worker.tables.spelling import MISSING_CELLS, any_number, listed
+from sepset_worker.tables.spelling import MISSING_CELLS, any_number, listed, tidy
 
 _STEMS = ("node", "vertex", "variable", "var", "column", "name", "id", "item", "gene", "protein", "feature")
 _DIRECTED_HEADERS = (("parent", "child"), ("cause", "effect"), ("parent", "node"))
@@ -52,7 +52,7 @@ class _Header:
 
 def read_edge_list(rows: list[Row]) -> Sketch:
     """Columns other than the two ends, such as weights, are not read."""
-    header, body = _split_header(rows)
+    header, body = _split_header([row for row in rows if not row.cells[0].startswith("```")])
     sketch = Sketch(directed=header.directed or _has_directed_kind(header, body))
     for line, cells in body:
         if header.width and len(cells) > header.width:
@@ -61,6 +61,8 @@ def read_edge_list(rows: list[Row]) -> Sketch:
         sketch.nodes += ends
         if len(ends) == 2:
             sketch.edges.append((ends[0], ends[1]))
+        elif any(map(any_number, cells[max(header.first, header.second) + 1 :])):
+            raise InvalidInputError(f"Line {line} has a weight, but not the two ends of an edge.")
     return _respelt(sketch)
 
 
@@ -180,6 +182,11 @@ def _respelt(sketch: Sketch) -> Sketch:
     # pandas writes whole numbers as 1.0 in a column that has an empty cell.
     are_whole = all(name.removesuffix(".0").isdecimal() for name in names)
     is_mixed = are_whole and any(map(str.isdecimal, names))
-    spellings = {name: name.removesuffix(".0") if is_mixed else _DEFUSED.sub(r"\1", name) for name in names}
+    spellings: dict[str, str] = {}
+    first_seen: dict[str, str] = {}
+    for name in names:
+        plain = name.removesuffix(".0") if is_mixed else _DEFUSED.sub(r"\1", name)
+        # Names that look the same are the same.
+        spellings[name] = first_seen.setdefault(tidy(plain).replace("\xa0", " "), plain)
     edges = [(spellings[a], spellings[b]) for a, b in sketch.edges]
     return Sketch(list(spellings.values()), edges, sketch.directed)
