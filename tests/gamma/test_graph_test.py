@@ -53,7 +53,8 @@ def test_a_cycle_has_the_deviance_of_iterative_proportional_fitting(embedded):
     ],
     ids=["well filled", "sparse", "more cells than rows, some missing"],
 )
-def test_a_true_graph_is_rejected_one_time_in_twenty(model, edges, rows, missing, method):
+def test_a_true_graph_is_rejected_one_time_in_twenty(monkeypatch, model, edges, rows, missing, method):
+    monkeypatch.setattr("sepset_engine.gamma.permutation._MORE_COPIES", (199,))
     cells, weights = joint(model)
     pairs = np.sort([list(map(model.variables.index, edge)) for edge in edges])
     verdicts = []

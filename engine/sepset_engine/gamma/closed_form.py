@@ -15,10 +15,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sepset_engine.arrays import Floats, Ints, offsets_of
+from sepset_engine.arrays import Floats, offsets_of
 from sepset_engine.blocks import BlockBatch, BlockMatrix
 from sepset_engine.control import Control
-from sepset_engine.gamma.closed_form_kernels import add_reciprocals, list_blocks
+from sepset_engine.gamma.closed_form_kernels import Layout, add_reciprocals, list_blocks
 from sepset_engine.gamma.subsets import Subsets, products_over, runs_of, subsets_of
 from sepset_engine.gamma.tree_tables import TreeTables
 
@@ -31,16 +31,14 @@ def clique_gamma(tables: TreeTables, control: Control) -> BlockMatrix:
     starts = offsets_of(products_over(subsets.sets, counts))
     sums = np.zeros(starts[-1])
     cells = np.empty(np.diff(tables.offsets).max(), np.int64)
-    layout = counts, scopes.offsets, scopes.values, subsets.starts, subsets.numbers, starts
-    add_reciprocals(*layout, sums, tables.offsets, 1 / tables.values, cells)
+    layout = Layout(counts, scopes.offsets, scopes.values, subsets.starts, subsets.numbers, starts)
+    add_reciprocals(layout, sums, tables.offsets, 1 / tables.values, cells)
     return BlockMatrix(counts - 1, subsets.sets, _batches(layout, sums, subsets, control))
 
 
-def _batches(
-    layout: tuple[Ints, Ints, Ints, Ints, Ints, Ints], sums: Floats, subsets: Subsets, control: Control
-) -> Iterator[BlockBatch]:
+def _batches(layout: Layout, sums: Floats, subsets: Subsets, control: Control) -> Iterator[BlockBatch]:
     """The blocks Γ(A, B), in the order of the sets A ∪ B."""
-    sets, widths = subsets.sets, layout[0] - 1
+    sets, widths = subsets.sets, layout.state_counts - 1
     sizes = products_over(sets, widths)
     # A member of the union is in A alone, in B alone or in both, and neither set is empty.
     blocks = (3**sets.lengths - 1) // 2
@@ -50,5 +48,5 @@ def _batches(
         rows, columns = np.empty((2, blocks[first:last].sum()), np.int64)
         values = np.empty(entries[first:last].sum())
         unions = subsets.groups[first:last], subsets.masks[first:last]
-        list_blocks(*layout, sums, sizes, *unions, rows, columns, values)
+        list_blocks(layout, sums, sizes, *unions, rows, columns, values)
         yield BlockBatch(rows, columns, values)

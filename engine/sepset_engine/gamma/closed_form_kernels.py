@@ -1,23 +1,32 @@
-"""The two passes of `closed_form`. Set i's table of sums starts at `sums[starts[i]]`."""
+"""The two passes of `closed_form`."""
+
+from typing import NamedTuple
 
 from sepset_engine.arrays import Floats, Ints
 from sepset_engine.jit import kernel
 
 
+class Layout(NamedTuple):
+    """The tables' scopes and their `Subsets`. Set i's table of sums starts at `sums[starts[i]]`."""
+
+    state_counts: Ints
+    scope_offsets: Ints
+    scopes: Ints
+    first_subset: Ints
+    numbers: Ints
+    starts: Ints
+
+
 @kernel(_nrt=False)
 def add_reciprocals(
-    state_counts: Ints,
-    scope_offsets: Ints,
-    scopes: Ints,
-    first_subset: Ints,
-    numbers: Ints,
-    starts: Ints,
+    layout: Layout,
     sums: Floats,
     offsets: Ints,
     reciprocals: Floats,
     cells: Ints,
 ) -> None:
     """Turn each table of 1/p into Z, and add it to the sums of all its subsets. Separators come last."""
+    state_counts, scope_offsets, scopes, first_subset, numbers, starts = layout
     tables = len(offsets) - 1
     for table in range(tables):
         first, length = scope_offsets[table], scope_offsets[table + 1] - scope_offsets[table]
@@ -67,12 +76,7 @@ def _agreement(state_counts: Ints, members: Ints, a: int, b: int, row: int, colu
 
 @kernel(_nrt=False)
 def list_blocks(
-    state_counts: Ints,
-    scope_offsets: Ints,
-    scopes: Ints,
-    first_subset: Ints,
-    numbers: Ints,
-    starts: Ints,
+    layout: Layout,
     sums: Floats,
     sizes: Ints,
     tables: Ints,
@@ -82,6 +86,7 @@ def list_blocks(
     values: Floats,
 ) -> None:
     """Write every block Γ(A, B) for which A ∪ B is one of `unions`, each a mask of its table's scope."""
+    state_counts, scope_offsets, scopes, first_subset, numbers, starts = layout
     block = entry = 0
     for item in range(len(unions)):
         table, union = tables[item], unions[item]
