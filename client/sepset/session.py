@@ -11,7 +11,7 @@ from sepset.errors import InvalidInputError, NotFoundError
 from sepset.export.destination import writing
 from sepset.job import Job, JobStatus
 from sepset.lab import ServerStatus, Users
-from sepset.specs import DATASET_ID, NAME, check_name
+from sepset.specs import DATASET_ID, NAME, check_name, not_found
 from sepset.transport import Transport
 from sepset.uploads import as_file
 from sepset.v1.jobs_pb2 import JobSpec
@@ -112,5 +112,9 @@ class Session:
 
     def _id(self, record: Record) -> str:
         if isinstance(record, str):
-            return self.job(record).id if record.startswith("j-") else self.dataset(record).id
+            with suppress(NotFoundError):
+                return self.dataset(record).id
+            with suppress(NotFoundError):
+                return self.job(record).id
+            raise not_found("data set or job", record)
         return record.id if isinstance(record, Job | JobStatus) else self.dataset_id(record)

@@ -15,5 +15,6 @@ def start_logging() -> None:
         )
     )
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
+    logging.captureWarnings(True)
     for package in ("sepset_server", "sepset_worker"):
         logging.getLogger(package).setLevel(logging.INFO)

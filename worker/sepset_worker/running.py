@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
 
-from sepset.errors import LimitError
+from sepset import errors
 from sepset.specs import dataset_refs, kind_of
 from sepset.v1.jobs_pb2 import Failure, JobSpec, ResultPart
 from sepset.version import __version__
@@ -49,10 +49,12 @@ class Handler:
 
 
 def failure_of(error: Exception, job_id: str) -> Failure:
-    if isinstance(error, TooLargeError | LimitError):
+    if isinstance(error, TooLargeError | errors.LimitError):
         return Failure(code=Failure.CODE_OVER_LIMIT, message=str(error))
-    if isinstance(error, InvalidInputError):
+    if isinstance(error, InvalidInputError | errors.InvalidInputError):
         return Failure(code=Failure.CODE_INVALID_INPUT, message=str(error))
+    if isinstance(error, errors.SepsetError):
+        return Failure(code=Failure.CODE_INTERNAL, message=str(error))
     if isinstance(error, MemoryError):
         return Failure(code=Failure.CODE_OVER_LIMIT, message="The job ran out of memory.")
     logger.error("job crashed", exc_info=error, extra={"job": job_id})

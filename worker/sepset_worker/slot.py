@@ -12,7 +12,7 @@ from threadpoolctl import ThreadpoolController
 
 from sepset.errors import UnavailableError
 from sepset.specs import new_dataset_id
-from sepset.v1.jobs_pb2 import Failure, ResultPart
+from sepset.v1.jobs_pb2 import ResultPart
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
 from sepset_store.limits import Limits
@@ -65,9 +65,6 @@ class Slot:
                 publish = self._run(claim, heartbeat)
             except Stopped:
                 publish, outcome = lambda: False, "stopped"
-            except UnavailableError as error:
-                failure = Failure(code=Failure.CODE_INTERNAL, message=str(error))
-                publish, outcome = partial(self._store.tasks.fail, claim, failure), "failed"
             except Exception as error:
                 publish, outcome = (
                     partial(self._store.tasks.fail, claim, failure_of(error, claim.job_id)),
