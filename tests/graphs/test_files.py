@@ -73,6 +73,7 @@ def graphml(body, default="undirected", keys=""):
         "id,target,source,note\n1,wet,rain,x\n2,slip,wet,\n3,fall,slip,y\n",
         "source,weight,kind,target\nrain,1,x,wet\nwet,1,x,slip\nslip,1,x,fall\n",
         "a,b,weight,signed,evidence\n" + BODY.replace("\n", ",-0.3,true,\n"),
+        "a,b,confirmed\n" + BODY.replace("\n", ",yes\n"),
         ",rain,wet,slip,fall\nrain,1,.2,0,0\nwet,.2,1,-.4,0\nslip,0,-.4,1,.1\nfall,0,0,.1,1\n",
         "rain,wet,slip,fall\n0,1,0,0\n1,0,1,0\n0,1,0,1\n0,0,1,0\n",
         json.dumps(sorted(CHAIN)),

@@ -71,6 +71,7 @@ def test_gamma_inverts_the_sample_covariance_on_the_graph(embedded):
     table = chain(2000)
     result = embedded.estimate(table).result()
     assert pairs(result) == chain_pairs()
+    assert (result.gamma.estimate, result.gamma.shrinkage) == ("covariance selection", 0)
     gamma = result.gamma.to_sparse().toarray()
     on_graph = np.abs(np.subtract.outer(range(5), range(5))) <= 1
     assert not gamma[~on_graph].any()

@@ -143,9 +143,12 @@ def _is_header(cells: tuple[str, ...], below: list[Row]) -> bool:
     """Whether the first row names the columns, when its names are not the usual ones."""
     if not cells[0] and len(cells) in (3, 4):
         return True
-    if len(cells) > 2:
-        return bool(_WEIGHT.fullmatch(_key(cells[2]))) and (len(cells) == 3 or cells[:2] == ("a", "b"))
     names = set(chain.from_iterable(row.cells[:2] for row in below))
+    if len(cells) > 2:
+        is_usual = cells[:2] == ("a", "b")
+        if _WEIGHT.fullmatch(_key(cells[2])):
+            return len(cells) == 3 or is_usual
+        return is_usual and cells[2].isidentifier() and not (_is_weight(cells[2]) or names & set(cells[:3]))
     if not names:
         return False
     if cells == ("0", "1"):  # as pandas names columns

@@ -39,11 +39,11 @@ def run(spec: EstimateSpec, context: Context) -> Iterator[EstimatePart]:
     estimation = Estimation(spec, context)
     data = estimation.data
     structure = estimation.estimate(data)
-    gamma, measures = structure.gamma, structure.measures
+    gamma, measures, origin = structure.gamma, structure.measures, "penalised"
     notes = [*estimation.notes, *structure.notes]
     if gamma is None:
         selection = select_covariance(data, structure.edges, context.control)
-        gamma = selection.gamma
+        gamma, origin = selection.gamma, "covariance selection"
         if selection.shrinkage:
             measures = measures | {"shrinkage": selection.shrinkage}
             notes.append(
@@ -60,7 +60,7 @@ def run(spec: EstimateSpec, context: Context) -> Iterator[EstimatePart]:
         yield EstimatePart(columns=columns)
     yield from _edge_parts(structure, data.names, _stability(spec, structure, context))
     yield from _term_parts(structure, data.names)
-    for part in block_parts(gamma, data.names, states):
+    for part in block_parts(gamma, data.names, states, origin, shrinkage=measures.get("shrinkage", 0)):
         yield EstimatePart(gamma=part)
 
 
