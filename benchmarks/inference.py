@@ -5,7 +5,8 @@
 Each case observes a different tenth of the nodes, at states drawn from the network. Models are loaded before
 the clock starts. pyAgrum reuses one ShaferShenoy engine, and gets through as many cases as it can in a few
 seconds. Our single calls take just those cases; our table has them, and more like them if they are quick.
-toulbar2 takes one case a run, and is given the time that it reports for solving, without starting or reading.
+toulbar2 takes one case a run, and is given the time that it reports, which includes reading the model but not
+starting the process. It prints values to three decimals.
 """
 
 import json
@@ -26,7 +27,7 @@ from benchmarks.harness import DATA, HERE, print_table, timed
 NETWORKS = """asia sachs child insurance alarm hailfinder hepar2 win95pts andes pathfinder pigs water mildew
 barley diabetes munin2 munin3 munin4 munin link munin1""".split()  # noqa: SIM905
 WITH_MODES = ("alarm", "hepar2", "andes", "pathfinder", "pigs", "munin2")
-CASES, MOST_PEER_CASES, MODE_CASES = 5000, 200, 10
+CASES, MOST_PEER_CASES, MODE_CASES = 5000, 200, 30
 TABLE_SECONDS = 1.5
 PEER_SECONDS, PEER_TIMEOUT, PEER_BYTES = 2.5, 15, 6 << 30
 
@@ -96,7 +97,9 @@ def compare_marginals(lab, name, model, cases, folder):
     shared = cases[: max(len(finished), 3)]
     time_table(lab, model, cases[-1:])
     call = time_calls(lab, model, shared)
-    row, table = time_table(lab, model, cases[: max(len(shared), round(TABLE_SECONDS / call))])
+    row, table = time_table(lab, model, shared)
+    if (affordable := round(TABLE_SECONDS / row)) > 2 * len(shared):
+        row, table = time_table(lab, model, cases[:affordable])
     ours = np.column_stack([column.to_numpy() for column in table.slice(0, len(finished)).columns[1:]])
     peer = np.nan if stopped else float(np.mean([case["seconds"] for case in finished]))
     gaps = (np.abs(own - case["marginals"]).max() for own, case in zip(ours, finished, strict=True))
@@ -114,31 +117,31 @@ def compare_marginals(lab, name, model, cases, folder):
 
 
 def run_toulbar2(case, folder):
-    """Its solving time, the time of its whole run, and the log of the best value."""
+    """The time that it reports, the time of its whole run, and the log of the best value."""
     pairs = [f"{variable} {state}" for variable, state in enumerate(case) if state >= 0]
     (folder / "case.evid").write_text(f"{len(pairs)} {' '.join(pairs)}\n")
     command = [os.environ.get("TOULBAR2", "toulbar2"), "model.uai", "case.evid"]
     seconds, run = timed(
         lambda: subprocess.run(command, cwd=folder, capture_output=True, text=True, check=True), 1
     )
-    energy, solving = re.search(r"Optimum: .* energy: (\S+) .* and (\S+) seconds", run.stdout).groups()
-    return float(solving), seconds, -float(energy)
+    energy, reported = re.search(r"Optimum: .* energy: (\S+) .* and (\S+) seconds", run.stdout).groups()
+    return float(reported), seconds, -float(energy)
 
 
 def compare_modes(lab, name, model, cases, folder):
     model.save(folder / "model.uai", lab)
-    solving, whole, values = np.array([run_toulbar2(case, folder) for case in cases[:MODE_CASES]]).T
+    reported, whole, values = np.array([run_toulbar2(case, folder) for case in cases[:MODE_CASES]]).T
     time_table(lab, model, cases[-1:], task="map")
     call = time_calls(lab, model, cases[:MODE_CASES], task="map")
     row, table = time_table(lab, model, cases[:200], task="map")
     return {
         "network": name,
         "toulbar2 run ms": 1e3 * whole.mean(),
-        "toulbar2 solving ms": 1e3 * solving.mean(),
+        "toulbar2 reported ms": 1e3 * reported.mean(),
         "table ms": 1e3 * row,
-        "table ratio": solving.mean() / row,
+        "table ratio": reported.mean() / row,
         "call ms": 1e3 * call,
-        "call ratio": solving.mean() / call,
+        "call ratio": reported.mean() / call,
         "largest difference": np.abs(table["log_value"].to_numpy()[:MODE_CASES] - values).max(),
     }
 

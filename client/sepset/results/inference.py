@@ -217,8 +217,8 @@ class Inference(Result):
             self.marginals[variable] = dict(islice(cells, count))
 
     def _add_assignment(self, batch: InferPart.Assignment) -> None:
-        self.assignment.update(zip(batch.variables, batch.states or batch.numbers, strict=True))
-        self._indices += batch.indices
+        self.assignment.update(zip(batch.variables[:], batch.states[:] or batch.numbers, strict=True))
+        self._indices += batch.indices[:]
 
     def _add_moments(self, batch: InferPart.Moments) -> None:
         self.means.update(zip(batch.variables, batch.means, strict=True))

@@ -62,7 +62,7 @@ class Exact(Solver):
     @property
     def nbytes(self) -> int:
         """About what this holds on to."""
-        held = int(self._bytes) if self._loaded else 0
+        held = int(self._bytes + self._loaded.batching.thread_bytes) if self._loaded else 0
         return held + self.model.values.nbytes + 500 * len(self.model.scopes.values)
 
     def given(self, likelihoods: Likelihoods, control: Control) -> Self:

@@ -27,6 +27,7 @@ class Potentials:
     def __init__(self, plan: Plan, values: Floats, *, single_use: bool = False) -> None:
         self.plan, self._single_use = plan, single_use
         self._values, self._spans = values, np.zeros(len(plan.tree.cliques))
+        self._spare: dict[bool, Workspace] = {}
         scaled = np.array(values, np.float64)
         self._log_scale = rescale_tables(plan.factors, scaled, self._spans)
         self._plain = self._load(scaled, logs=False) if self._spans.max() <= WIDEST_SPAN else None
@@ -63,18 +64,22 @@ class Potentials:
         cases = np.require(cases, np.int16, ["C", "W"])
         log_z, rows = np.empty(len(cases)), np.arange(len(cases))
         keep = len(wanted.tables) > 0
-        if forest := self._plain:
-            propagate(forest, self._workspace(forest, keep), cases, rows, weights, maxima, wanted, out, log_z)
+        # A workspace is used again, as touching fresh pages can cost more than a whole pass.
+        work = self._spare.pop(keep, None) or self._workspace(keep)
+        if self._plain:
+            propagate(self._plain, work, cases, rows, weights, maxima, wanted, out, log_z)
             log_z += self._log_scale
             rows = rows[np.isnan(log_z)]
         if len(rows):
             if self._single_use:
-                forest = self._plain = None
-            forest = self._logarithmic
-            propagate(forest, self._workspace(forest, keep), cases, rows, weights, maxima, wanted, out, log_z)
+                self._plain = None
+            propagate(self._logarithmic, work, cases, rows, weights, maxima, wanted, out, log_z)
+        if not self._single_use:
+            self._spare[keep] = work
         return log_z
 
-    def _workspace(self, forest: Forest, keep: bool) -> Workspace:
+    def _workspace(self, keep: bool) -> Workspace:
+        forest = self._plain or self._logarithmic
         cliques, messages = len(self._spans), forest.to_parents.offsets[-1]
         first = forest.entries.first
         kept = keep and first[-1] <= KEPT_ENTRIES
