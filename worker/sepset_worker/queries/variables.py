@@ -10,9 +10,8 @@ from sepset_engine.arrays import Floats, Ints
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.model import Model
 from sepset_engine.names import Names
-from sepset_worker.tables.spelling import is_ambiguous, label_key, number_label, parse_number, quoted, tidy
-
-_TRUTHS = {"true": {1, "true", "t", "yes", "y"}, "false": {0, "false", "f", "no", "n"}}
+from sepset_worker.tables.spelling import is_ambiguous, number_label, parse_number, quoted, tidy
+from sepset_worker.tables.states import StateMeanings
 
 
 class Variables:
@@ -43,7 +42,9 @@ class Variables:
         if number is not None and name in self.bins:
             return int(self.bin_of(name, np.array(number)))
         if states:
-            return _state_alike(name, states, given if isinstance(given, str) else number_label(given))
+            text = given if isinstance(given, str) else number_label(given)
+            code = StateMeanings(states).find(text)
+            return Names(states, f"state of {name!r}").index(text[:200]) if code is None else code
         if number is None:
             raise InvalidInputError(
                 f"{name!r} is continuous, so it takes a number, not {quoted(str(given))}."
@@ -52,17 +53,3 @@ class Variables:
 
     def bin_of(self, name: str, numbers: Floats) -> Ints:
         return np.searchsorted(self.bins[name], numbers)
-
-
-def _state_alike(name: str, states: tuple[str, ...], text: str) -> int:
-    meaning = _meaning(text)
-    for meanings in ({meaning}, _TRUTHS.get(str(meaning), set())):
-        matches = [index for index, state in enumerate(states) if _meaning(state) in meanings]
-        if len(matches) == 1:
-            return matches[0]
-    return Names(states, f"state of {name!r}").index(text[:200])
-
-
-def _meaning(text: str) -> float | str:
-    number = parse_number(tidy(text))
-    return label_key(tidy(text)) if number is None else number

@@ -1,6 +1,6 @@
 """Reads a column as it is known to be: continuous, or over given states."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -11,7 +11,8 @@ from sepset_engine.names import Names
 from sepset_engine.table import MISSING, Kind
 from sepset_worker.tables.cells import Cells, Labels, Numbers, Sheet, Unusable
 from sepset_worker.tables.numerals import Numerals
-from sepset_worker.tables.spelling import label_key, number_label, parse_number, quoted, tidy
+from sepset_worker.tables.spelling import number_label, parse_number, quoted, tidy
+from sepset_worker.tables.states import StateMeanings
 
 
 def usable(cells: Cells, name: str, sheet: Sheet) -> Numbers | Labels:
@@ -52,9 +53,7 @@ def as_codes(cells: Cells, states: Sequence[str], name: str, sheet: Sheet) -> Co
         labels = Labels(indices, ["" if np.isnan(level) else number_label(level) for level in levels])
         decimal = "."
     exact = {state: code for code, state in enumerate(states)}
-    alike: dict[Hashable, list[int]] = {}
-    for code, state in enumerate(states):
-        alike.setdefault(_meaning(tidy(state), "."), []).append(code)
+    meanings = StateMeanings(states)
 
     def code_of(spelling: str) -> int | None:
         text = tidy(spelling)
@@ -62,8 +61,7 @@ def as_codes(cells: Cells, states: Sequence[str], name: str, sheet: Sheet) -> Co
             return code
         if text in sheet.missing:
             return MISSING
-        matches = alike.get(_meaning(text, decimal), [])
-        return matches[0] if len(matches) == 1 else None
+        return meanings.find(text, decimal)
 
     codes = list(map(code_of, labels.spellings))
     unknown = np.array([code is None for code in codes])
@@ -74,11 +72,6 @@ def as_codes(cells: Cells, states: Sequence[str], name: str, sheet: Sheet) -> Co
         except InvalidInputError as error:
             raise sheet.cell_error(row, name, str(error)) from None
     return np.array([MISSING if code is None else code for code in codes], np.int16).take(labels.codes)
-
-
-def _meaning(text: str, decimal: str) -> Hashable:
-    number = parse_number(text, decimal)
-    return label_key(text) if number is None else number
 
 
 def kind_by_count(states: int, ordered: bool = False) -> Kind:

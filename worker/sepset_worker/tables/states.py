@@ -1,0 +1,30 @@
+"""Finds the state that a text plainly means, however it is spelt."""
+
+from collections.abc import Sequence
+
+from sepset_worker.tables.spelling import label_key, parse_number, tidy
+
+_TRUTHS: dict[float | str, tuple[float | str, ...]] = {
+    "true": (1, "t", "yes", "y"),
+    "false": (0, "f", "no", "n"),
+}
+
+
+class StateMeanings:
+    def __init__(self, states: Sequence[str]) -> None:
+        self._codes: dict[float | str, list[int]] = {}
+        for code, state in enumerate(states):
+            self._codes.setdefault(_meaning(state, "."), []).append(code)
+
+    def find(self, text: str, decimal: str = ".") -> int | None:
+        """None unless exactly one state is meant."""
+        meaning = _meaning(text, decimal)
+        matches = self._codes.get(meaning) or [
+            code for synonym in _TRUTHS.get(meaning, ()) for code in self._codes.get(synonym, ())
+        ]
+        return matches[0] if len(matches) == 1 else None
+
+
+def _meaning(text: str, decimal: str) -> float | str:
+    number = parse_number(tidy(text), decimal)
+    return label_key(tidy(text)) if number is None else number
