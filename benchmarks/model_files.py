@@ -1,6 +1,6 @@
 """Reading, writing and fitting models, beside pyAgrum and pgmpy: python -m benchmarks.model_files [CASE...]
 
-Every timing starts from a file, and sepset's from a new embedded client, so that nothing is cached.
+Except for the refits, each timing starts from a file, and sepset's from a new embedded client.
 """
 
 import gzip
@@ -68,21 +68,21 @@ def fit(table, graph, **options):
         return lab.fit(table, graph, **options).result()
 
 
-def pgmpy_fit(path, truth):
+def pgmpy_fit(frame, truth):
     from pgmpy.models import DiscreteBayesianNetwork
 
     network = DiscreteBayesianNetwork(truth.graph.edges)
     network.add_nodes_from(truth.variables)
-    return network.fit(pd.read_csv(path, dtype="category", keep_default_na=False))
+    return network.fit(frame)
 
 
-def gum_fit(path, template, missing):
+def gum_learner(path, template, missing=False):
     learner = gum.BNLearner(str(path), template, ["?"])
     learner.setNumberOfThreads(1)
     learner.useBDeuPrior(1.0)
     if missing:
         learner.useEM(1e-6)
-    return learner.learnParameters(template.dag())
+    return learner
 
 
 def as_model(truth, network):
@@ -100,13 +100,31 @@ def fit_network(name, rows, missing, folder):
         cells.mask(np.random.default_rng(0).random(cells.shape) < missing, "?").to_csv(path, index=False)
         options = {"states": truth.states, "missing": ["?"]}
         ours, model = timed(lambda: fit(path, truth.graph, **options), REPEATS)
-        agrum, network = timed(lambda: gum_fit(path, template, missing), 1 if missing else 3)
+        agrum, network = timed(
+            lambda: gum_learner(path, template, missing).learnParameters(template.dag()), 1 if missing else 3
+        )
         if not missing:
-            pgmpy, _ = timed(lambda: pgmpy_fit(path, truth), 2)
+            pgmpy, _ = timed(
+                lambda: pgmpy_fit(pd.read_csv(path, dtype="category", keep_default_na=False), truth), 2
+            )
             return row(ours, agrum, pgmpy, f"tables within {largest_difference(model, network):.0e}")
         scores = lab.infer(as_model(truth, network), cases=path, task="probability", missing=["?"]).result()
     theirs = scores.table["log_z"].to_numpy().sum()
     return row(ours, agrum, check=f"log-likelihood {model.log_likelihood:.1f}, pyAgrum's {theirs:.1f}")
+
+
+def refit_network(name, rows, folder):
+    """Each program has already read the table."""
+    source, path = unpacked(name, folder), folder / "samples.csv"
+    truth, template = sepset.Model.load(source), gum.loadBN(str(source))
+    with sepset.connect("embedded") as lab:
+        frame = lab.sample(truth, rows, seed=0).result().to_pandas()
+        frame.to_csv(path, index=False)
+        table, learner = lab.upload(path), gum_learner(path, template)
+        ours, model = timed(lambda: lab.fit(table, truth.graph, states=truth.states).result(), REPEATS)
+    agrum, network = timed(lambda: learner.learnParameters(template.dag()), REPEATS)
+    pgmpy, _ = timed(lambda: pgmpy_fit(frame, truth), 2)
+    return row(ours, agrum, pgmpy, f"tables within {largest_difference(model, network):.0e}")
 
 
 def fit_estimated(name, folder):
@@ -128,6 +146,8 @@ CASES = {
     "write-munin": partial(write, "munin"),
     "fit-alarm": partial(fit_network, "alarm", 100_000, 0),
     "fit-andes": partial(fit_network, "andes", 20_000, 0),
+    "refit-alarm": partial(refit_network, "alarm", 100_000),
+    "refit-andes": partial(refit_network, "andes", 20_000),
     "em-alarm": partial(fit_network, "alarm", 1000, 0.1),
     "fit-votes": partial(fit_estimated, "votes"),
     "fit-digits": partial(fit_estimated, "digits"),

@@ -1,10 +1,12 @@
 """A model: built in Python, read from a file, or fitted."""
 
+import gzip
 import io
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Any, Self
 from weakref import WeakKeyDictionary
@@ -88,8 +90,8 @@ class Model(Result):
             with as_file(source) as (name, file):
                 file.seek(0)
                 content = file.read()
-            if content.startswith(MAGIC):
-                return cls(ModelFile.from_bytes(content))
+            if content.startswith(MAGIC) or name.lower().endswith(".sepset.gz"):
+                return cls._of_native(name, content)
             with _own_client() as lab:
                 return cls.load(lab.upload(io.BytesIO(content), name), lab)
         dataset_id = lab.dataset_id(source)
@@ -217,6 +219,15 @@ class Model(Result):
     def _of_parts(cls, parts: Iterator[FitPart]) -> Self:
         return cls(ModelFile.from_bytes(b"".join(part.chunk for part in parts)))
 
+    @classmethod
+    def _of_native(cls, name: str, content: bytes) -> Self:
+        try:
+            return cls(
+                ModelFile.from_bytes(content if content.startswith(MAGIC) else gzip.decompress(content))
+            )
+        except (InvalidInputError, OSError, EOFError, zlib.error) as error:
+            raise InvalidInputError(f"{name}: {error}") from None
+
     def _require_kind(self, kind: str, what: str) -> None:
         if self.kind != kind:
             raise WrongKindError(f"A {self.kind} model has no {what}.")
@@ -246,6 +257,7 @@ class WrongKindError(InvalidInputError, AttributeError):
     """Also an AttributeError, so that `hasattr` and debuggers pass over what a model does not have."""
 
 
+@cache
 def _runs_here() -> bool:
     from importlib.metadata import entry_points
 

@@ -91,13 +91,16 @@ def _check_network(model: ModelFile) -> None:
     factors, names = _check_factors(model), model.variables
     children = [scope[-1] if scope else None for scope, _ in factors]
     _require(children == list(range(len(names))), "Every variable needs one conditional table.")
-    for name, (_, table) in zip(names, factors, strict=True):
-        sums = table.sum(axis=-1).ravel()
-        worst = sums[np.argmax(np.abs(sums - 1))]
-        _require(
-            abs(worst - 1) <= ROW_TOLERANCE,
-            f"A row of the table of {name!r} sums to {worst:.7g}, not 1. Its own states are the last axis.",
-        )
+    widths = np.array([table.shape[-1] for _, table in factors])
+    owners = np.repeat(np.arange(len(names)), [table.size // table.shape[-1] for _, table in factors])
+    with np.errstate(over="ignore"):
+        sums = np.add.reduceat(model.arrays["values"], np.cumsum(widths[owners]) - widths[owners])
+    row = np.argmax(np.abs(sums - 1))
+    _require(
+        abs(sums[row] - 1) <= ROW_TOLERANCE,
+        f"A row of the table of {names[owners[row]]!r} sums to {sums[row]:.7g}, not 1. "
+        "Its own states are the last axis.",
+    )
     if cycle := directed_cycle({names[scope[-1]]: [names[v] for v in scope[:-1]] for scope, _ in factors}):
         raise InvalidInputError(describe_cycle(cycle))
 

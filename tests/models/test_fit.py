@@ -148,8 +148,8 @@ def test_continuous_columns_give_the_most_likely_gaussian(embedded, directed, mi
 
 def test_a_mixed_table_is_binned_and_evidence_is_binned_alike(embedded, tmp_path):
     table = {"size": np.arange(100) + 0.25, "kind": ["small"] * 50 + ["large"] * 50}
-    embedded.fit(table, [("size", "kind")]).result().save(tmp_path / "m.sepset")
-    model = Model.load(tmp_path / "m.sepset")
+    embedded.fit(table, [("size", "kind")]).result().save(tmp_path / "m.sepset.gz")
+    model = Model.load(tmp_path / "m.sepset.gz")
     assert model.bins == {"size": (25, 50, 75)}
     assert model.states["size"] == ("<=25", "25..50", "50..75", ">75")
     assert "quantile bins: size" in model.notes[0]

@@ -68,7 +68,7 @@ class ConditionalTables:
     def conditionals(self, counts: Floats) -> Floats:
         """Uniform where what is given never occurs."""
         counts = counts + (self._margins(counts) == 0)
-        return counts / self._margins(counts)
+        return np.asarray(counts / self._margins(counts))
 
     def _margins(self, counts: Floats) -> Floats:
         return np.asarray(np.bincount(self._places, counts)[self._places], np.float64)

@@ -41,8 +41,8 @@ def fit_continuous(table: Table, graph: Graph, control: Control) -> tuple[Gaussi
         graph.nodes, found.means, selection.values[:count], graph.edges, selection.values[count:]
     )
     note = (
-        f"The correlations were shrunk toward zero by {100 * selection.shrinkage:g}%, since on this graph they "
-        "are singular, as happens with duplicate columns or few rows."
+        f"The correlations were shrunk toward zero by {100 * selection.shrinkage:g}%, since on this graph "
+        "they are singular, as happens with duplicate columns or few rows."
     )
     return model, Report(
         method, parameters, found.log_likelihood, notes=(note,) if selection.shrinkage else ()

@@ -35,7 +35,8 @@ def maximise_completed(
     chain = _Chain(samples, shape, control, seed)
     # A tenth of a standard error, which the noise of the draws hides.
     rough = 0.1 / np.sqrt(len(samples.weights))
-    roots, pooled, turns = [], [], 0
+    roots: list[Floats] = []
+    pooled, turns = [], 0
     for done in range(MAX_ROUNDS):
         control.checkpoint("EM", done, 0)
         completed = _with_rows(samples, [chain.rows])
@@ -43,7 +44,7 @@ def maximise_completed(
         roots = [*roots[-2:], np.sqrt(completed.counts(shape, control))]
         if turns < 2:
             # Steps keep their direction while EM is on its way, and tend to reverse once only noise is left.
-            turns += len(roots) == 3 and (roots[2] - roots[1]) @ (roots[1] - roots[0]) <= 0
+            turns += len(roots) == 3 and float((roots[2] - roots[1]) @ (roots[1] - roots[0])) <= 0
         else:
             pooled.append(chain.rows.copy())
         if len(pooled) == _COMPLETIONS:

@@ -1,5 +1,5 @@
 from collections.abc import Iterator
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 from sepset.model_file import FitStatistics
@@ -26,8 +26,8 @@ def run(spec: FitSpec, context: Context) -> Iterator[FitPart]:
     table = reading.table
     graph, notes = _graph(spec, reading, context)
     model, report = fit_model(table, graph, context.control, _options(spec, table))
-    figures = asdict(report) | {"notes": (*notes, *report.notes, *reading.notes)}
-    statistics = FitStatistics(rows=table.rows, sample_size=table.sample_size, **figures)
+    report = replace(report, notes=(*notes, *report.notes, *reading.notes))
+    statistics = FitStatistics(rows=table.rows, sample_size=table.sample_size, **asdict(report))
     content = to_file(model, statistics).to_bytes()
     context.output = "model.sepset", content
     yield FitPart(summary=FitPart.Summary(**asdict(statistics)))

@@ -14,7 +14,7 @@ from sepset_worker.models.network import Network, unknown_name, wrong_count
 from sepset_worker.models.text import LineError, Scanner, not_a_value, parse_values
 
 _QUOTED = r'"[^"\n]*+"'
-_COMMENTS = re.compile(rf"({_QUOTED})|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
+_COMMENTS = re.compile(rf"{_QUOTED}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _NAME = rf'((?:[^{{}};"\n]++|{_QUOTED})*+)'
 _IN_PARENTHESES = rf'\(((?:[^(){{}};"]++|{_QUOTED})*+)\)'
 _NETWORK = re.compile(rf"network\b{_NAME}\s*+\{{")
@@ -169,9 +169,10 @@ def write_bif(model: FactorModel) -> Iterator[str]:
         given = f" | {', '.join(model.variables[parent] for parent in parents)}" if parents else ""
         yield f"probability ( {model.variables[child]}{given} ) {{\n"
         rows = model.table(factor).reshape(-1, len(states[child]))
-        for labels, row in zip(product(*(states[parent] for parent in parents)), rows, strict=True):
-            start = f"({', '.join(labels)})" if parents else "table"
-            yield f"  {start} {', '.join(map(repr, row.tolist()))};\n"
+        labels = map(", ".join, product(*(states[parent] for parent in parents)))
+        for label, row in zip(labels, rows, strict=True):
+            numbers = repr(row.tolist())[1:-1]
+            yield f"  ({label}) {numbers};\n" if parents else f"  table {numbers};\n"
         yield "}\n"
 
 

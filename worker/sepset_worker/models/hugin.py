@@ -11,7 +11,7 @@ from sepset_worker.models.text import LineError, Scanner
 
 _QUOTED = r'"(?:[^"\\]++|\\.)*+"'
 # An unclosed string takes the rest of the file, which is then not searched again for every quote in it.
-_COMMENTS = re.compile(rf"({_QUOTED}?)|%[^\n]*", re.DOTALL)
+_COMMENTS = re.compile(rf"{_QUOTED}?|%[^\n]*", re.DOTALL)
 _NET = re.compile(r"net\s*+\{")
 _NODE = re.compile(r'(?:discrete\s++)?node\s++([^\s{}()|;"]++)\s*+\{')
 _POTENTIAL = re.compile(r'potential\s*+\(\s*+([^\s{}()|;"]++)\s*+(?:\|([^{}()|;"]*+))?\)\s*+\{')

@@ -20,10 +20,10 @@ class LineError(Exception):
 
 
 class Scanner:
-    """`comments` matches comments, and in its first group the quoted strings that may look like them."""
+    """`comments` matches comments, and the quoted strings that may look like them."""
 
     def __init__(self, text: str, comments: re.Pattern[str]) -> None:
-        self._text = comments.sub(lambda match: match[1] or " " + "\n" * match[0].count("\n"), text)
+        self._text = comments.sub(_blanked, text)
         self._position = self._counted = 0
         self._line = 1
         self._skip_to(0)
@@ -69,6 +69,10 @@ def parse_values(words: list[str]) -> tuple[Floats, int | None]:
 
 def not_a_value(line: int, word: str) -> LineError:
     return LineError(line, f"Expected a number that is finite and not negative, but found {word[:60]!r}.")
+
+
+def _blanked(match: re.Match[str]) -> str:
+    return match[0] if match[0].startswith('"') else " " + "\n" * match[0].count("\n")
 
 
 def _number_or_nan(word: str) -> float:

@@ -1,6 +1,7 @@
 """A model in one of the text formats."""
 
 import io
+from itertools import islice
 
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
@@ -11,6 +12,7 @@ from sepset_worker.models.uai import write_uai
 from sepset_worker.models.xmlbif import write_xmlbif
 
 _WRITERS = {"BIF": write_bif, "XMLBIF": write_xmlbif, "UAI": write_uai}
+_LINES_PER_STEP = 500
 
 
 def write_model(model: Model, format: str, control: Control) -> bytes:
@@ -24,7 +26,8 @@ def write_model(model: Model, format: str, control: Control) -> bytes:
 
         factors = as_bayesian_network(factors, control, "Save as .uai or .sepset instead.")
     file = io.BytesIO()
-    for text in _WRITERS[format](factors):
+    lines = _WRITERS[format](factors)
+    while text := "".join(islice(lines, _LINES_PER_STEP)):
         control.checkpoint("writing the model", file.tell(), 0)
         file.write(text.encode())
         control.require_memory(3 * file.tell(), "The file", "Save as .sepset instead.")

@@ -39,7 +39,7 @@ class _Document(TreeBuilder):
         except (LookupError, ValueError) as error:
             raise LineError(1, f"The declared encoding cannot be read: {error}.") from None
 
-    def start(self, tag: str, attributes: dict[str, str], /) -> Element:  # type: ignore[override]
+    def start(self, tag: str, attributes: dict[str, str], /) -> Element:
         self._depth += 1
         if self._depth > _MAX_DEPTH:
             raise LineError(self._expat.CurrentLineNumber, "Elements are nested too deeply.", TooLargeError)
