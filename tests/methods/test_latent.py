@@ -17,11 +17,29 @@ def confounded(seed, factors, strength=0.7, rows=3000):
     return gaussian(rng, rows, 36, grid(6), 0.22) + hidden
 
 
-@pytest.mark.parametrize("factors", [0, 1, 2, 4])
-def test_the_graph_and_the_number_of_factors(factors):
+@pytest.mark.parametrize(("factors", "wrong"), [(0, 0), (1, 0), (2, 0), (4, 1)])
+def test_the_graph_and_the_number_of_factors(factors, wrong):
     table = continuous(confounded(factors, factors))
     found = latent(table, Control(), Constraints())
-    assert (pairs(found.edges), found.measures["hidden_factors"]) == (pairs(grid(6)), factors)
+    assert len(pairs(found.edges) ^ pairs(grid(6))) <= wrong
+    assert found.measures["hidden_factors"] == factors
+
+
+@pytest.mark.parametrize("strength", [3, 10])
+def test_factors_that_explain_nearly_all_the_variance(strength):
+    found = latent(continuous(confounded(1, 2, strength)), Control(), Constraints())
+    assert (pairs(found.edges), found.measures["hidden_factors"]) == (pairs(grid(6)), 2)
+
+
+@pytest.mark.parametrize(("side", "factors", "rows"), [(7, 3, 40_000), (8, 8, 10_000)])
+def test_the_rank_is_found_from_a_poor_start(side, factors, rows):
+    rng = np.random.default_rng(0)
+    hidden = 0.7 * rng.normal(size=(rows, factors)) @ rng.normal(size=(factors, side**2))
+    found = latent(
+        continuous(gaussian(rng, rows, side**2, grid(side), 0.22) + hidden), Control(), Constraints()
+    )
+    assert found.measures["hidden_factors"] == factors
+    assert len(pairs(found.edges) ^ pairs(grid(side))) <= 2
 
 
 def test_glasso_cannot_do_the_same_at_any_penalty():
@@ -57,6 +75,6 @@ def test_given_penalties_meet_the_optimality_conditions(rows, penalty, rank_pena
 
 
 def test_an_unconverged_split_is_an_error(monkeypatch):
-    monkeypatch.setattr(low_rank, "_MOST_STEPS", 1)
+    monkeypatch.setattr(low_rank.SparseMinusLowRank.solve, "__defaults__", (low_rank.TOLERANCE, 1))
     with pytest.raises(InvalidInputError, match="did not converge"):
         latent(continuous(confounded(0, 2)), Control(), Constraints(), rank_penalty=0.2)

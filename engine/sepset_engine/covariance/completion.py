@@ -70,15 +70,14 @@ class Completion:
         self._places[vertices] = offsets[:-1]
         size = int(offsets[-1])
         # Rows an odd number of cache lines long keep a column from crowding into a few cache sets.
-        dense = self._places, np.zeros((size, (size + 7) // 16 * 16 + 8)), np.empty(size)
+        completion, target = np.zeros((size, (size + 7) // 16 * 16 + 8)), np.empty(size)
         inverse = np.empty(len(values))
 
         def run(floor: float, relaxation: float = 1.0, building: bool = False) -> tuple[float, float]:
             self._control.checkpoint("covariance selection", 0, 0)
             inverse.fill(0.0)
-            return sweep(
-                *self._graph, vertices, values, floor, *self._scratch, inverse, *dense, building, relaxation
-            )
+            shared = *self._graph, vertices, values, floor, *self._scratch, inverse
+            return sweep(*shared, self._places, completion, target, building, relaxation)
 
         # Find a definite completion as an interior-point method would: raise variances to stay clear of
         # the boundary, and lower that margin whenever the total raised stops falling.

@@ -101,7 +101,7 @@ class _Sample:
     def covariance(self) -> Floats:
         """Of complete rows, in the data's units."""
         rows = self._rows * self.scales * np.sqrt(self._weights / self.size)[:, None]
-        return rows.T @ rows
+        return np.asarray(rows.T @ rows)
 
     def expect(self, means: Floats, precision: Floats) -> tuple[Floats, float]:
         """The expected moments of the completed rows, and the log-likelihood of the observed cells."""
@@ -169,7 +169,7 @@ def _fit_saturated(sample: _Sample, moments: Floats) -> tuple[Floats, float]:
 
 
 def _saturated_precision(moments: Floats) -> Floats:
-    precision = np.linalg.inv(moments[:-1])
+    precision = np.asarray(np.linalg.inv(moments[:-1]), np.float64)
     if np.abs(precision).max(initial=0) > 1 / _TOLERANCE:
         raise np.linalg.LinAlgError("the likelihood is unbounded")
     return precision

@@ -51,7 +51,7 @@ class GraphicalLasso:
     def sweep(self, level: float, error: float) -> float:
         """Update every column of a covariance that is off by about `error`. Returns the largest change."""
         # Lassos need be little more exact than the covariance they are given.
-        tolerance = error * min(0.1, 3 * float(self._residuals.min(initial=1)))
+        tolerance = error * min(0.1, 3 * float((self._residuals / self.covariance.diagonal()).min(initial=1)))
         size, change = len(self.sample), 0.0
         state = self.covariance, self._slopes, self._residuals, *self._scratch
         for first in range(0, size, _COLUMNS_PER_CALL):
@@ -106,7 +106,7 @@ def solve_by_components(sample: Floats, weights: Floats, level: float, control: 
 
 def _batches(linked: Bools) -> Iterator[Ints]:
     """The components that have an edge. Small ones go together, since each solve has an overhead."""
-    waiting = linked.any(axis=1)
+    waiting = np.asarray(linked.any(axis=1))
     before = waiting.copy()
     while waiting.any():
         frontier = np.argmax(waiting, keepdims=True)

@@ -15,7 +15,8 @@ from sepset_engine.arrays import Floats
 from sepset_engine.control import Control
 from sepset_engine.covariance.graphical_lasso import GraphicalLasso
 
-_MOST_STEPS = 1000
+TOLERANCE = 5e-5
+MOST_STEPS = 1000
 _MEMORY = 5
 
 
@@ -39,8 +40,12 @@ class SparseMinusLowRank:
         self._sample, self._rank = sample, rank
         self._lasso = GraphicalLasso(sample.copy(), weights, control)
         self._explained: Floats | None = None
+        # Of the last iterate, converged or not.
+        self.latest_rank = self.latest_edges = 0
 
-    def solve(self, level: float, rank_penalty: float, tolerance: float = 2e-5) -> Decomposition | None:
+    def solve(
+        self, level: float, rank_penalty: float, tolerance: float = TOLERANCE, steps: int = MOST_STEPS
+    ) -> Decomposition | None:
         """None if it does not converge."""
         sample, lasso = self._sample, self._lasso
         if not len(sample):
@@ -52,7 +57,7 @@ class SparseMinusLowRank:
             explained = loadings @ loadings.T
             lasso.covariance -= explained
         mixer, violation = _Anderson(), level
-        for _ in range(_MOST_STEPS):
+        for _ in range(steps):
             np.subtract(sample, explained, out=lasso.sample)
             change = lasso.sweep(level, violation / 3)
             for _ in range(20):
@@ -60,12 +65,13 @@ class SparseMinusLowRank:
                     break
                 change = lasso.sweep(level, min(change, violation) / 3)
             sparse = lasso.precision()
+            self.latest_edges = (int(np.count_nonzero(sparse)) - len(sparse)) // 2
             root, failed = lapack.dpotrf(sparse, lower=True)
             if failed:
                 violation /= 3
                 continue
             loadings, strengths = _hidden_factors(shifted, root, 1.0, self._rank)
-            implied = loadings @ loadings.T
+            implied, self.latest_rank = loadings @ loadings.T, len(strengths)
             violation = max(float(np.abs(implied - explained).max()), change)
             if violation < tolerance:
                 self._explained = implied
@@ -113,5 +119,7 @@ class _Anderson:
         self._residuals = [*self._residuals[-_MEMORY:], residual]
         residuals = np.array(self._residuals)
         gram = residuals @ residuals.T
-        shares = np.linalg.solve(gram + (1e-6 * norm**2 + 1e-300) * np.eye(len(gram)), np.ones(len(gram)))
+        shares = np.linalg.solve(
+            gram + (1e-6 * norm**2 + 1e-13 * gram.trace() + 1e-100) * np.eye(len(gram)), np.ones(len(gram))
+        )
         return np.tensordot(shares / shares.sum(), self._images, 1)

@@ -1,6 +1,7 @@
 """The graph that is left once a few hidden continuous factors are allowed for."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from sepset_engine.arrays import Floats
 from sepset_engine.control import Control
 from sepset_engine.covariance.correlation import Correlation, standardise
 from sepset_engine.covariance.gaussian_fit import likeliest_covariance
-from sepset_engine.covariance.low_rank import Decomposition, SparseMinusLowRank
+from sepset_engine.covariance.low_rank import MOST_STEPS, TOLERANCE, Decomposition, SparseMinusLowRank
 from sepset_engine.covariance.repair import repair
 from sepset_engine.covariance.statistics import column_correlation, require_matrices
 from sepset_engine.errors import InvalidInputError
@@ -26,7 +27,10 @@ from sepset_engine.table import Table
 _EBIC_GAMMA = 0.5
 _ROUNDS = 4
 _PATIENCE = 2
-_ROUGH = 1e-3
+# A factor is plainly needed if the edges that replace it cost this many times as much.
+_PLAINLY = 3
+# A tolerance, and the steps allowed, for fits that are only compared.
+_ROUGH = 1e-3, 100
 # What is left of a lifted penalty: enough for a solution to exist however few the rows.
 _LIFTED = 0.03
 
@@ -56,8 +60,11 @@ def latent(
     repaired = repair(correlation, data.names, definite=has_unpenalised(weights))
     sample = repaired.correlation.matrix
     if penalty is None:
-        found, ebic = _choose_rank(sample, weights, correlation.sample_size, control)
-        measures = {"ebic": ebic}
+        rows = correlation.sample_size
+        residuals = _residual_deviations(sample, rows)
+        found, ebic = _choose_rank(sample / np.outer(residuals, residuals), weights, rows, control)
+        correlation = replace(correlation, scales=correlation.scales * residuals)
+        measures = {"ebic": ebic + 2 * rows * float(np.log(residuals).sum())}
     else:
         rank_penalty = rank_penalty or penalty * math.sqrt(size)
         found = SparseMinusLowRank(sample, weights, size, control).solve(penalty, rank_penalty)
@@ -81,50 +88,83 @@ def _correlation(data: Table | Covariance, control: Control) -> Correlation:
     return pairwise if covariance is None else standardise(covariance, pairwise.widths, pairwise.counts)
 
 
+def _residual_deviations(sample: Floats, sample_size: float) -> Floats:
+    """Roughly, of each statistic given the rest. In these units strong factors hide no edges."""
+    values, vectors = np.linalg.eigh(sample)
+    seen = values[values > 1e-9]
+    ridge = min(len(sample) / sample_size, 1) * np.median(seen) if len(seen) else 1.0
+    return np.asarray((vectors**2 @ (1 / (values.clip(0) + ridge))) ** -0.5)
+
+
 def _choose_rank(
     sample: Floats, weights: Floats, sample_size: float, control: Control
 ) -> tuple[Decomposition | None, float]:
     size, price = len(sample), refitted_price(_EBIC_GAMMA, len(sample), sample_size)
+    edge_cost, loading_cost = (extended_bic(0, 1, sample_size, extra) for extra in (price, 0))
     # An edge pays its way when n ρ² exceeds its cost.
-    threshold = math.sqrt(-math.expm1(-extended_bic(0, 1, sample_size, price) / sample_size))
-    best, least, best_rank = None, math.inf, 0
-    for rank in range(size // 3 + 1):
+    threshold = math.sqrt(-math.expm1(-edge_cost / sample_size))
+    # Fits with too few factors are dense and slow, so the search starts at the convex estimator's rank.
+    most = size // 3
+    convex = SparseMinusLowRank(sample, weights, most, control)
+    convex.solve(threshold, threshold * math.sqrt(size), *_ROUGH)
+    start = convex.latest_rank
+    best, least = None, math.inf
+    for ranks in (range(start, most + 1), range(start - 1, -1, -1)):
+        failures = 0
+        for rank in ranks:
+            fit, ebic = _FitOfRank(sample, weights, rank, threshold, control), math.inf
+            if (
+                best
+                and rank < start
+                and (fit.edges - best.edges) * edge_cost > _PLAINLY * size * loading_cost
+            ):
+                break
+            if found := fit.refine():
+                factors = found.factors.shape[1]
+                loadings = factors * size - factors * (factors - 1) / 2
+                ebic = sample_size * found.loss + fit.edges * edge_cost + loadings * loading_cost
+            best, least, failures = (fit, ebic, 0) if ebic < least else (best, least, failures + 1)
+            if best and rank >= start and failures >= _PATIENCE:
+                break
+    return best.solve() if best else None, float(least)
+
+
+class _FitOfRank:
+    """A fit with at most `rank` factors, all but unpenalised, that starts as a lasso on the edges."""
+
+    def __init__(
+        self, sample: Floats, weights: Floats, rank: int, threshold: float, control: Control
+    ) -> None:
         control.checkpoint("hidden factors", rank, 0)
-        if rank > best_rank + _PATIENCE:
-            break
-        found = _fit_rank(sample, weights, rank, threshold, control)
-        if found is None:
-            continue
-        edges, factors = (np.count_nonzero(found.sparse) - size) / 2, found.factors.shape[1]
-        loadings = factors * size - factors * (factors - 1) / 2
-        ebic = extended_bic(sample_size * found.loss, edges, sample_size, price)
-        ebic = extended_bic(ebic, loadings, sample_size, 0)
-        if ebic < least:
-            best, least, best_rank = found, ebic, rank
-    return best, least
+        # Fitting the factors makes each partial correlation noisier.
+        self._threshold = threshold / (1 - rank / max(len(sample), 1))
+        self._base, self._weights = weights, np.ones_like(sample) * weights
+        self._solver = SparseMinusLowRank(sample, self._weights, rank, control)
+        self.solve(*_ROUGH)
 
+    def solve(self, tolerance: float = TOLERANCE, steps: int = MOST_STEPS) -> Decomposition | None:
+        rank_penalty = _LIFTED * self._threshold * math.sqrt(len(self._weights))
+        found = self._found = self._solver.solve(self._threshold, rank_penalty, tolerance, steps)
+        self.edges = self._solver.latest_edges
+        return found
 
-def _fit_rank(
-    sample: Floats, weights: Floats, rank: int, threshold: float, control: Control
-) -> Decomposition | None:
-    """Lift the penalty from the partial correlations that pass the threshold, and drop the rest.
+    def refine(self) -> Decomposition | None:
+        """Lift the penalty from the partial correlations that pass the threshold, and drop the rest.
 
-    Under fixed penalties, what shrinkage takes from true edges returns as false factors, and what it takes
-    from true factors as false edges, however many rows there are.
-    """
-    current = np.ones_like(sample) * weights
-    solver = SparseMinusLowRank(sample, current, rank, control)
-    rank_penalty = _LIFTED * threshold * math.sqrt(len(sample))
-    kept = np.zeros(sample.shape, bool)
-    for done in range(_ROUNDS + 1):
-        found = solver.solve(threshold, rank_penalty, _ROUGH)
-        if found is None:
-            return None
-        units = np.sqrt(np.outer(found.sparse.diagonal(), found.sparse.diagonal()))
-        partial = np.abs(found.sparse) / units
-        before, kept = kept, (partial > threshold * weights) | (~kept & (partial > 0) & (done < _ROUNDS))
-        if done and np.array_equal(before, kept):
-            break
-        current[:] = weights / units * np.where(kept, _LIFTED, 1)
-    current[~kept] = np.inf
-    return solver.solve(threshold, rank_penalty)
+        Under fixed penalties, what shrinkage takes from true edges returns as false factors, and what it
+        takes from true factors as false edges, however many rows there are.
+        """
+        kept = np.zeros(self._weights.shape, bool)
+        for done in range(_ROUNDS + 1):
+            if self._found is None:
+                return None
+            sparse = self._found.sparse
+            units = np.sqrt(np.outer(sparse.diagonal(), sparse.diagonal()))
+            on_trial = ~kept & (sparse != 0) & (done < _ROUNDS)
+            before, kept = kept, on_trial | (np.abs(sparse) / units > self._threshold * self._base)
+            if done == _ROUNDS or (done and np.array_equal(before, kept)):
+                break
+            self._weights[:] = self._base / units * np.where(kept, _LIFTED, 1)
+            self.solve(*_ROUGH)
+        self._weights[:] = np.where(kept, self._base / units * _LIFTED, np.inf)
+        return self.solve(*_ROUGH)

@@ -119,7 +119,8 @@ def _partial_correlations(correlation: Correlation, adjacent: Bools) -> Floats:
 
 
 def _inverse(matrix: Floats, members: Ints) -> Floats:
-    return np.linalg.inv(matrix[members[:, None], members] + _RIDGE * np.eye(len(members)))
+    block = matrix[members[:, None], members] + _RIDGE * np.eye(len(members))
+    return np.asarray(np.linalg.inv(block), np.float64)
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def penalty_weights(correlation: Correlation, constraints: Constraints, base: Fl
 
 def has_unpenalised(weights: Floats) -> bool:
     """Off the diagonal. A singular matrix may then have no solution."""
-    return len(weights) > 1 and np.count_nonzero(weights == 0) > len(weights)
+    return len(weights) > 1 and int(np.count_nonzero(weights == 0)) > len(weights)
 
 
 def extended_bic(deviance: float, parameters: float, sample_size: float, price: float) -> float:

@@ -1,6 +1,7 @@
 """The Chow–Liu tree: the spanning tree of greatest mutual information."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.special import chdtrc, gammaln, xlogy
 
 from sepset_engine.arrays import Floats, Ints, offsets_of
@@ -62,8 +63,8 @@ def _gaussian_information(explained: Floats) -> Floats:
 
 
 def _canonical(left: Floats, cross: Floats, right: Floats) -> float:
-    left, right = (np.linalg.pinv(block, 1e-9, hermitian=True) for block in (left, right))
-    return float(np.sqrt(np.linalg.eigvals(left @ cross @ right @ cross.T).real.max(initial=0)))
+    first, second = (np.linalg.pinv(block, 1e-9, hermitian=True) for block in (left, right))
+    return float(np.sqrt(np.linalg.eigvals(first @ cross @ second @ cross.T).real.max(initial=0)))
 
 
 def _add_discrete(
@@ -92,8 +93,8 @@ def _add_discrete(
         cells = np.nan_to_num(numbers[:, rows])
         powers += np.array([~np.isnan(numbers[:, rows]), cells, cells**2]) * roots @ states.T
 
-    def by_column(by_state: Floats, axis: int) -> Floats:
-        return np.add.reduceat(by_state, firsts, axis=axis)
+    def by_column(by_state: ArrayLike, axis: int) -> Floats:
+        return np.add.reduceat(np.asarray(by_state, np.float64), firsts, axis=axis)
 
     margins = by_column(joint, 1)
     totals = np.maximum(by_column(margins, 0), 1e-300)
