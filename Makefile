@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
 export PATH := $(PATH):$(CURDIR)/.venv/programs/bin
+# Without bytecode, every process that the tests start would parse NumPy and numba again.
+unexport PYTHONDONTWRITEBYTECODE
 
 # An older generator, because generated code refuses a runtime older than itself.
 PROTOC := $(UV) tool run --quiet --python $(BIN)/python --from grpcio-tools==1.71.2 --with mypy-protobuf==3.6.0 \
