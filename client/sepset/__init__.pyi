@@ -36,3 +36,6 @@ from .results.rows import Rows as Rows
 from .results.samples import Samples as Samples
 from .results.gamma import CliquePotential as CliquePotential
 from .results.gamma import Contradiction as Contradiction
+from . import latent as latent
+from .results.rank import RankCheck as RankCheck
+from .results.rank import SeparatorRank as SeparatorRank

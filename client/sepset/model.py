@@ -24,7 +24,9 @@ from sepset.model_checks import check_model, factor_tables
 from sepset.model_file import MAGIC, FitStatistics, ModelFile
 from sepset.results.export import Export
 from sepset.results.model_views import Factor, factor_rows, precision_rows, summarise
+from sepset.results.rank import RankCheck
 from sepset.results.result import Listing, Result
+from sepset.spectral_file import graph_in, ranks_in
 from sepset.v1.fit_pb2 import FitPart
 
 if TYPE_CHECKING:
@@ -38,8 +40,9 @@ if TYPE_CHECKING:
 class Model(Result):
     """It is held whole and never changes, so it outlives its client and can be used with any other.
 
-    `kind` is bayesian, markov or gaussian. `statistics` is None unless it was fitted. `bins` has the cut
-    points of each column that was binned; a bin includes its upper end.
+    `kind` is bayesian, markov, gaussian or spectral. `statistics` is None unless it was fitted. `bins` has
+    the cut points of each column that was binned; a bin includes its upper end. The `hidden` variables of a
+    spectral model are in its `graph`, but not among its `variables`.
     """
 
     own_formats = (*FORMATS, ".gz")
@@ -101,8 +104,10 @@ class Model(Result):
 
     @cached_property
     def factors(self) -> tuple[Factor, ...]:
-        """In a Bayesian network, one per variable, which is last in its scope. A Gaussian model has none."""
-        tables = factor_tables(self._file) if "values" in self._file.arrays else []
+        """In a Bayesian network, one per variable, which is last in its scope. Gaussian and spectral models
+        have none.
+        """
+        tables = factor_tables(self._file) if "scopes" in self._file.arrays else []
         return tuple(Factor(tuple(self.variables[v] for v in scope), table) for scope, table in tables)
 
     def table(self, variable: str) -> Factor:
@@ -126,7 +131,14 @@ class Model(Result):
         return matrix
 
     @cached_property
+    def rank_check(self) -> RankCheck:
+        self._require_kind("spectral", "rank check")
+        return RankCheck(tuple(RankCheck.unpack(iter([ranks_in(self._file)]))))
+
+    @cached_property
     def graph(self) -> Graph:
+        if self.kind == "spectral":
+            return graph_in(self._file)
         names, scopes = self.variables, [factor.scope for factor in self.factors]
         if self.kind == "gaussian":
             return Graph(names, [(names[a], names[b]) for a, b in self._file.arrays["edges"].tolist()])
@@ -191,21 +203,24 @@ class Model(Result):
         if self.kind == "gaussian":
             fields |= {"means": self.means, "precision": precision_rows(self._file)}
         else:
-            fields |= {
-                "states": self.states,
-                "bins": self.bins,
-                "hidden": self.hidden,
-                "factors": self.factors,
-            }
+            held = "rank_check" if self.kind == "spectral" else "factors"
+            fields |= {name: getattr(self, name) for name in ("states", "bins", "hidden", held)}
         return fields | (asdict(self.statistics) if self.statistics else {})
 
     def summary(self) -> list[str | Listing]:
-        return summarise(self._file, self.factors)
+        return summarise(
+            self._file, self.factors, self.rank_check.listing() if self.kind == "spectral" else None
+        )
 
     def to_arrow(self) -> "pa.Table":
-        """A row for each entry of each table or, for a Gaussian model, of the precision."""
+        """A row for each entry of each table or, for a Gaussian model, of the precision.
+
+        A spectral model gives its rank check.
+        """
         import pyarrow as pa
 
+        if self.kind == "spectral":
+            return self.rank_check.to_arrow()
         gaussian = self.kind == "gaussian"
         return pa.table(precision_rows(self._file) if gaussian else factor_rows(self.factors, self.states))
 
@@ -230,7 +245,8 @@ class Model(Result):
 
     def _require_kind(self, kind: str, what: str) -> None:
         if self.kind != kind:
-            raise WrongKindError(f"A {self.kind} model has no {what}.")
+            advice = ' Fit with method="em" for those.' * ((self.kind, kind) == ("spectral", "bayesian"))
+            raise WrongKindError(f"A {self.kind} model has no {what}.{advice}")
 
     def _export(self, suffix: str, lab: "Session | None") -> Export:
         if lab is not None:

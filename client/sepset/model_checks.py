@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from sepset.errors import InvalidInputError
 from sepset.model_file import ModelFile
+from sepset.spectral_file import INDEX_ARRAYS, VALUE_ARRAYS, is_sound
 
 # The most axes that a NumPy array can have.
 MAX_SCOPE = 64
@@ -26,9 +27,8 @@ def check_model(model: ModelFile) -> None:
     _require(len(model.states) == len(model.variables), "Every variable needs a list of states.")
     _require_names(model.variables, "The model", "variable")
     states = dict(zip(model.variables, model.states, strict=True))
-    _require(
-        states.keys() >= {*model.hidden, *model.bins}, "A hidden or binned variable is not in the model."
-    )
+    hidden = () if model.kind == "spectral" else model.hidden
+    _require(states.keys() >= {*hidden, *model.bins}, "A hidden or binned variable is not in the model.")
     for name, cuts in model.bins.items():
         ascending = all(low < high for low, high in pairwise((-inf, *cuts, inf)))
         _require(ascending and len(cuts) + 1 == len(states[name]), f"The bins of {name!r} do not fit it.")
@@ -68,10 +68,14 @@ def factor_tables(model: ModelFile) -> list[tuple[list[int], NDArray[np.float64]
     return factors
 
 
-def _check_factors(model: ModelFile) -> list[tuple[list[int], NDArray[np.float64]]]:
+def _check_states(model: ModelFile) -> None:
     for name, states in zip(model.variables, model.states, strict=True):
         _require(bool(states), f"{name!r} needs at least one state.")
         _require_names(states, repr(name), "state")
+
+
+def _check_factors(model: ModelFile) -> list[tuple[list[int], NDArray[np.float64]]]:
+    _check_states(model)
     offsets, members = (_array(model, name, np.int64) for name in ("scope_offsets", "scopes"))
     values = _array(model, "values", np.float64)
     ends = offsets[:1].tolist() + offsets[-1:].tolist()
@@ -116,7 +120,19 @@ def _check_gaussian(model: ModelFile) -> None:
     _require(np.isfinite(np.r_[means, diagonal, values]).all(), "The means and precision must be finite.")
 
 
-_CHECKS = {"bayesian": _check_network, "markov": _check_factors, "gaussian": _check_gaussian}
+def _check_spectral(model: ModelFile) -> None:
+    _check_states(model)
+    for name in INDEX_ARRAYS + VALUE_ARRAYS:
+        _array(model, name, np.int64 if name in INDEX_ARRAYS else np.float64)
+    _require(is_sound(model), "The model's tensors are damaged, or do not fit its variables.")
+
+
+_CHECKS = {
+    "bayesian": _check_network,
+    "markov": _check_factors,
+    "gaussian": _check_gaussian,
+    "spectral": _check_spectral,
+}
 
 
 def _usable(values: NDArray[np.float64]) -> bool:

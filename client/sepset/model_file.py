@@ -44,7 +44,8 @@ class FitStatistics:
 class ModelFile:
     """`kind` says which `arrays` there are, and `model_checks` what they must satisfy.
 
-    `states` has one entry per variable, which is empty for a continuous one.
+    `states` has one entry per variable, which is empty for a continuous one. `details` has whatever else
+    the kind needs, as JSON values.
     """
 
     kind: str
@@ -54,6 +55,7 @@ class ModelFile:
     bins: Mapping[str, tuple[float, ...]] = field(default_factory=dict)
     hidden: tuple[str, ...] = ()
     statistics: FitStatistics | None = None
+    details: Mapping[str, Any] = field(default_factory=dict)
 
     def to_bytes(self) -> bytes:
         header = {
@@ -63,6 +65,7 @@ class ModelFile:
             "bins": dict(self.bins),
             "hidden": self.hidden,
             "statistics": self.statistics and asdict(self.statistics),
+            **({"details": self.details} if self.details else {}),
             "arrays": [
                 {"name": name, "type": array.dtype.name, "shape": array.shape}
                 for name, array in self.arrays.items()
@@ -93,6 +96,7 @@ class ModelFile:
                 {name: _each(cuts, float, int) for name, cuts in _typed(header["bins"], dict).items()},
                 _each(header["hidden"], str),
                 None if header["statistics"] is None else _read_statistics(**header["statistics"]),
+                _typed(header.get("details", {}), dict),
             )
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
             raise InvalidInputError(f"It is damaged or cut short: {error}.") from None

@@ -1,6 +1,8 @@
+from collections.abc import Mapping
 from typing import Any, Unpack
 
 from sepset.calls.graphs import graph_ref
+from sepset.calls.hidden import with_hidden
 from sepset.calls.tables import TableOptions, checking_options, enum_value, table_ref
 from sepset.errors import InvalidInputError
 from sepset.job import Job
@@ -10,18 +12,22 @@ from sepset.v1.fit_pb2 import FitSpec
 from sepset.v1.jobs_pb2 import JobSpec
 
 RESULT = Model
+METHODS = ("auto", "likelihood", "pseudolikelihood", "spectral", "em")
 
 
 def fit(
     self: Session,
     table: Any,
     graph: Any = None,
+    hidden: Mapping[Any, Any] | None = None,
     *,
     directed: bool | None = None,
     method: str = "auto",
     interactions: str = "terms",
     smoothing: float | None = None,
     bins: int | None = None,
+    anchors: Mapping[Any, Any] | None = None,
+    restarts: int | None = None,
     seed: int = 0,
     key: str | None = None,
     **options: Unpack[TableOptions],
@@ -32,15 +38,22 @@ def fit(
     gets a table: "terms" (its edges and higher-order terms) or "cliques", and `method` is auto, likelihood or
     pseudolikelihood. `smoothing` rows (1 by default) are spread evenly over all combinations of states.
     `bins` cuts continuous columns into that many quantile bins; by default only those of a mixed table are
-    cut, into 4. `seed` matters only where cells are missing and the graph is too wide for exact EM.
+    cut, into 4. `seed` matters where cells are missing and the graph is too wide for exact EM.
+
+    `hidden` maps the nodes that have no column to their numbers of states. `method` is then spectral (the
+    default) or em. The first takes `anchors`, which map a separator's variables to observed ones on its two
+    sides. The second keeps the best of `restarts` runs (3 by default), from starts drawn by `seed`.
     """
+    graph, unseen = with_hidden(graph, hidden, anchors)
     with checking_options():
         spec = FitSpec(
-            method=enum_value(FitSpec.Method, method, ("auto", "likelihood", "pseudolikelihood")),
+            method=enum_value(FitSpec.Method, method, METHODS),
             interactions=enum_value(FitSpec.Interactions, interactions, ("terms", "cliques")),
             smoothing=smoothing,
             bins=bins,
             seed=seed,
+            hidden=unseen,
+            restarts=restarts,
         )
     if graph is not None:
         spec.graph.CopyFrom(graph_ref(self, graph, directed=directed))

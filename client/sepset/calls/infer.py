@@ -23,6 +23,7 @@ def infer(
     variables: Any = None,
     cases: Any = None,
     approximate: bool = False,
+    raw: bool = False,
     key: str | None = None,
     **options: Unpack[TableOptions],
 ) -> Job[Inference]:
@@ -30,13 +31,15 @@ def infer(
 
     `evidence` is a file or a dict, whose values are states, numbers, sets of states, or weights for all of
     a variable's states. `task` is marginals, joint, probability or map, about all or some `variables`.
-    With `cases`, a table whose empty cells are unobserved, there is an answer for each row.
+    With `cases`, a table whose empty cells are unobserved, there is an answer for each row. `raw` asks a
+    spectral model for its unrepaired estimates, which can be negative.
     """
     with checking_options():
         spec = InferSpec(
             task=enum_value(InferSpec.Task, task, TASKS),
             variables=None if variables is None else names_of(variables),
             approximate=approximate,
+            raw=raw,
             evidence=evidence_message(self, evidence),
             model=DatasetRef(dataset_id=self.dataset_id(model)),
         )

@@ -2,6 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sepset.cli.hidden import graph_or_shape, hidden_options
 from sepset.cli.options import table_options
 from sepset.cli.running import job_command
 
@@ -13,17 +14,24 @@ if TYPE_CHECKING:
 @click.argument("table")
 @click.argument("graph", required=False)
 @click.option("--directed/--undirected", default=None, help="Whether edges run from parent to child.")
-@click.option("--method", default="auto", help="auto (the default), likelihood or pseudolikelihood.")
+@click.option(
+    "--method",
+    default="auto",
+    help="auto (the default), likelihood or pseudolikelihood; with hidden variables, spectral or em.",
+)
 @click.option("--interactions", default="terms", help="What gets a table: terms (the default) or cliques.")
 @click.option("--smoothing", type=float, help="Rows spread evenly over all states. Default: 1.")
 @click.option("--bins", type=int, help="Cut continuous columns into quantile bins. Default: 4, if mixed.")
-@click.option("--seed", type=int, default=0, help="For missing cells, if the graph is too wide for exact EM.")
+@click.option("--seed", type=int, default=0, help="For em, and for missing cells in a very wide graph.")
+@hidden_options
+@click.option("--restarts", type=int, help="How many times em starts. Default: 3.")
 @table_options
 @job_command
-def fit(lab: "Client", table: str, graph: str | None, **options: Any) -> "Job[Model]":
+def fit(lab: "Client", table: str, graph: str | None, shape: Any, **options: Any) -> "Job[Model]":
     """Learn the parameters of GRAPH from TABLE.
 
     Without GRAPH, it is estimated first. Keep the model with --out: .sepset holds any model whole, and .bif,
     .xmlbif and .uai are for other programs.
     """
-    return lab.fit(table, graph, **options)
+    stored = lab.dataset_id(table)
+    return lab.fit(stored, graph_or_shape(lab, graph, shape, stored, options), **options)

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 @click.option(
     "--approximate", is_flag=True, help="Use loopy belief propagation, for a model that is too wide."
 )
+@click.option(
+    "--raw", is_flag=True, help="Give a spectral model's unrepaired estimates, which can be negative."
+)
 @table_options
 @job_command
 def infer(

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from sepset.job import Job
 
 _TASKS = {number: name.removeprefix("TASK_").lower() for name, number in InferSpec.Task.items()}
-_NUMBERS = ("log_z", "log_probability", "log_value")
+_NUMBERS = ("log_z", "log_probability", "log_value", "raw_probability")
 _MOST_LISTED = 2000
 _ROUNDING = 1e-12
 
@@ -34,6 +34,7 @@ class Inference(Result):
     `log_probability` that less its value without evidence. `log_value` is the log product at `assignment`.
     `joint` is keyed by states of `variables`, which also orders `covariance`. With cases, the answers are in
     `table`, and `impossible` counts the rows of probability zero. `converged` is None unless `approximate`.
+    `negative` counts the cases for which a spectral model's `raw_probability` was below zero.
     """
 
     own_formats = (".PR", ".MAR", ".MAP")
@@ -42,6 +43,7 @@ class Inference(Result):
     log_z: float | None = None
     log_probability: float | None = None
     log_value: float | None = None
+    raw_probability: float | None = None
     marginals: dict[str, dict[str, float]] = field(default_factory=dict)
     joint: dict[tuple[str, ...], float] = field(default_factory=dict)
     assignment: dict[str, Any] = field(default_factory=dict)
@@ -50,6 +52,7 @@ class Inference(Result):
     covariance: NDArray[np.float64] | None = None
     table: "pa.Table | None" = None
     impossible: int = 0
+    negative: int = 0
     converged: bool | None = None
     notes: tuple[str, ...] = ()
     _indices: list[int] = field(default_factory=list, repr=False)
@@ -115,6 +118,8 @@ class Inference(Result):
         fields = {name: value for name, value in given.items() if _is_given(value)}
         if self.table is not None:
             fields["impossible"] = self.impossible
+        if self.negative:
+            fields["negative"] = self.negative
         status = {"approximate": self.approximate, "converged": self.converged, "notes": self.notes}
         return {"task": self.task, **fields, **status}
 
@@ -135,7 +140,8 @@ class Inference(Result):
         if self.table is not None:
             return self.table
         if not self.variables:
-            return pa.table({name: pa.array([getattr(self, name)], pa.float64()) for name in _NUMBERS[:2]})
+            names = (*_NUMBERS[:2], *(() if self.raw_probability is None else _NUMBERS[-1:]))
+            return pa.table({name: pa.array([getattr(self, name)], pa.float64()) for name in names})
         _, header, rows = self._listing()
         return pa.table(list(map(list, zip(*rows, strict=True))), list(header))
 
@@ -197,6 +203,13 @@ class Inference(Result):
                 yield f"The likelihood of the evidence is {size}."
         elif self.task == "probability" and self.table is None:
             yield "The probability of the evidence is unknown, since log Z without it is out of reach."
+        if self.raw_probability is not None:
+            yield f"The raw estimate of the evidence's probability is {self.raw_probability:.6g}."
+        if self.negative:
+            cases = (
+                "the evidence" if self.table is None else f"{self.negative:,} of {len(self.table):,} cases"
+            )
+            yield f"The raw estimate was negative for {cases}, so the model knows little there."
         if self.impossible:
             yield f"Impossible cases, marked -inf and left unanswered: {self.impossible:,}."
         if self.approximate:
@@ -205,7 +218,11 @@ class Inference(Result):
 
     def _add_summary(self, summary: InferPart.Summary) -> None:
         self.task, self._whole = _TASKS[summary.task], summary.whole
-        self.impossible, self.notes = summary.impossible, tuple(summary.notes)
+        self.impossible, self.negative, self.notes = (
+            summary.impossible,
+            summary.negative,
+            tuple(summary.notes),
+        )
         for name in (*_NUMBERS, "converged"):
             if summary.HasField(name):  # type: ignore[arg-type]
                 setattr(self, name, getattr(summary, name))

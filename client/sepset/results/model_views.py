@@ -11,7 +11,12 @@ from numpy.typing import NDArray
 from sepset.model_file import FitStatistics, ModelFile
 from sepset.results.result import Listing
 
-_TITLES = {"bayesian": "Bayesian network", "markov": "Markov network", "gaussian": "Gaussian model"}
+_TITLES = {
+    "bayesian": "Bayesian network",
+    "markov": "Markov network",
+    "gaussian": "Gaussian model",
+    "spectral": "Spectral model",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,9 +27,11 @@ class Factor:
     values: NDArray[np.float64]
 
 
-def summarise(model: ModelFile, factors: Sequence[Factor]) -> list[str | Listing]:
+def summarise(model: ModelFile, factors: Sequence[Factor], ranks: Listing | None) -> list[str | Listing]:
     title = f"{_TITLES[model.kind]} of {len(model.variables):,} variables"
-    if model.kind == "gaussian":
+    if ranks:
+        size, listing = f"{title}, with {len(model.hidden):,} more hidden.", ranks
+    elif model.kind == "gaussian":
         size = f"{title} and {len(model.arrays['edges']):,} edges."
         columns = model.arrays["means"].tolist(), (model.arrays["diagonal"] ** -0.5).tolist()
         header: tuple[str, ...] = ("variable", "mean", "s.d. given the rest")

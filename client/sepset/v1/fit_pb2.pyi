@@ -10,6 +10,7 @@ import google.protobuf.internal.containers
 import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
 import sepset.v1.graphs_pb2
+import sepset.v1.rank_pb2
 import sepset.v1.tables_pb2
 import sys
 import typing
@@ -36,21 +37,33 @@ class FitSpec(google.protobuf.message.Message):
         METHOD_UNSPECIFIED: FitSpec._Method.ValueType  # 0
         """The same as METHOD_AUTO."""
         METHOD_AUTO: FitSpec._Method.ValueType  # 1
-        """Maximum likelihood, or pseudo-likelihood if the graph is too wide for that to be quick."""
+        """Maximum likelihood, or pseudo-likelihood if the graph is too wide for that to be quick. With hidden
+        variables, the spectral method.
+        """
         METHOD_LIKELIHOOD: FitSpec._Method.ValueType  # 2
         """Maximum likelihood, however long it takes. Refused if it needs too much memory."""
         METHOD_PSEUDOLIKELIHOOD: FitSpec._Method.ValueType  # 3
+        METHOD_SPECTRAL: FitSpec._Method.ValueType  # 4
+        """With hidden variables: probabilities of the observed ones, from the moments of complete rows."""
+        METHOD_EM: FitSpec._Method.ValueType  # 5
+        """With hidden variables: maximum likelihood, from several random starts."""
 
     class Method(_Method, metaclass=_MethodEnumTypeWrapper):
-        """How an undirected graph of discrete variables is fitted."""
+        """How a graph of discrete variables is fitted."""
 
     METHOD_UNSPECIFIED: FitSpec.Method.ValueType  # 0
     """The same as METHOD_AUTO."""
     METHOD_AUTO: FitSpec.Method.ValueType  # 1
-    """Maximum likelihood, or pseudo-likelihood if the graph is too wide for that to be quick."""
+    """Maximum likelihood, or pseudo-likelihood if the graph is too wide for that to be quick. With hidden
+    variables, the spectral method.
+    """
     METHOD_LIKELIHOOD: FitSpec.Method.ValueType  # 2
     """Maximum likelihood, however long it takes. Refused if it needs too much memory."""
     METHOD_PSEUDOLIKELIHOOD: FitSpec.Method.ValueType  # 3
+    METHOD_SPECTRAL: FitSpec.Method.ValueType  # 4
+    """With hidden variables: probabilities of the observed ones, from the moments of complete rows."""
+    METHOD_EM: FitSpec.Method.ValueType  # 5
+    """With hidden variables: maximum likelihood, from several random starts."""
 
     class _Interactions:
         ValueType = typing.NewType("ValueType", builtins.int)
@@ -82,6 +95,8 @@ class FitSpec(google.protobuf.message.Message):
     SMOOTHING_FIELD_NUMBER: builtins.int
     BINS_FIELD_NUMBER: builtins.int
     SEED_FIELD_NUMBER: builtins.int
+    HIDDEN_FIELD_NUMBER: builtins.int
+    RESTARTS_FIELD_NUMBER: builtins.int
     method: global___FitSpec.Method.ValueType
     interactions: global___FitSpec.Interactions.ValueType
     smoothing: builtins.float
@@ -91,13 +106,17 @@ class FitSpec(google.protobuf.message.Message):
     gives a Gaussian model, and those of a mixed table get 4 bins.
     """
     seed: builtins.int
-    """Of the draws that fill missing cells where the graph is too wide for exact EM."""
+    """Of METHOD_EM's starts, and of the draws that fill missing cells where the graph is too wide for exact EM."""
+    restarts: builtins.int
+    """How many times METHOD_EM starts. 3 if unset."""
     @property
     def table(self) -> sepset.v1.tables_pb2.TableRef: ...
     @property
     def graph(self) -> sepset.v1.graphs_pb2.GraphRef:
         """If unset, the graph is estimated from the table, by the default method."""
 
+    @property
+    def hidden(self) -> sepset.v1.rank_pb2.Hidden: ...
     def __init__(
         self,
         *,
@@ -108,11 +127,15 @@ class FitSpec(google.protobuf.message.Message):
         smoothing: builtins.float | None = ...,
         bins: builtins.int | None = ...,
         seed: builtins.int = ...,
+        hidden: sepset.v1.rank_pb2.Hidden | None = ...,
+        restarts: builtins.int | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_bins", b"_bins", "_smoothing", b"_smoothing", "bins", b"bins", "graph", b"graph", "smoothing", b"smoothing", "table", b"table"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_bins", b"_bins", "_smoothing", b"_smoothing", "bins", b"bins", "graph", b"graph", "interactions", b"interactions", "method", b"method", "seed", b"seed", "smoothing", b"smoothing", "table", b"table"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_bins", b"_bins", "_restarts", b"_restarts", "_smoothing", b"_smoothing", "bins", b"bins", "graph", b"graph", "hidden", b"hidden", "restarts", b"restarts", "smoothing", b"smoothing", "table", b"table"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_bins", b"_bins", "_restarts", b"_restarts", "_smoothing", b"_smoothing", "bins", b"bins", "graph", b"graph", "hidden", b"hidden", "interactions", b"interactions", "method", b"method", "restarts", b"restarts", "seed", b"seed", "smoothing", b"smoothing", "table", b"table"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_bins", b"_bins"]) -> typing.Literal["bins"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_restarts", b"_restarts"]) -> typing.Literal["restarts"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_smoothing", b"_smoothing"]) -> typing.Literal["smoothing"] | None: ...
 

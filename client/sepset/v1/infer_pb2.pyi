@@ -138,9 +138,12 @@ class InferSpec(google.protobuf.message.Message):
     VARIABLES_FIELD_NUMBER: builtins.int
     CASES_FIELD_NUMBER: builtins.int
     APPROXIMATE_FIELD_NUMBER: builtins.int
+    RAW_FIELD_NUMBER: builtins.int
     task: global___InferSpec.Task.ValueType
     approximate: builtins.bool
     """Use loopy belief propagation, which takes a discrete model of any width."""
+    raw: builtins.bool
+    """Of a spectral model: give `raw_probability`, and leave marginals and joints unrepaired, so perhaps negative."""
     @property
     def model(self) -> sepset.v1.datasets_pb2.DatasetRef:
         """One that was fitted, or an uploaded BIF, XMLBIF, Hugin NET, UAI or .sepset file."""
@@ -164,9 +167,10 @@ class InferSpec(google.protobuf.message.Message):
         variables: collections.abc.Iterable[builtins.str] | None = ...,
         cases: sepset.v1.tables_pb2.TableRef | None = ...,
         approximate: builtins.bool = ...,
+        raw: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["cases", b"cases", "evidence", b"evidence", "model", b"model"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["approximate", b"approximate", "cases", b"cases", "evidence", b"evidence", "model", b"model", "task", b"task", "variables", b"variables"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["approximate", b"approximate", "cases", b"cases", "evidence", b"evidence", "model", b"model", "raw", b"raw", "task", b"task", "variables", b"variables"]) -> None: ...
 
 global___InferSpec = InferSpec
 
@@ -188,6 +192,8 @@ class InferPart(google.protobuf.message.Message):
         WHOLE_FIELD_NUMBER: builtins.int
         IMPOSSIBLE_FIELD_NUMBER: builtins.int
         NOTES_FIELD_NUMBER: builtins.int
+        RAW_PROBABILITY_FIELD_NUMBER: builtins.int
+        NEGATIVE_FIELD_NUMBER: builtins.int
         task: global___InferSpec.Task.ValueType
         log_z: builtins.float
         """The natural log of the sum of the model's product over all that agrees with the evidence. For a
@@ -203,6 +209,10 @@ class InferPart(google.protobuf.message.Message):
         """Whether the answer covers every variable, in the model's order."""
         impossible: builtins.int
         """How many of the cases have probability zero."""
+        raw_probability: builtins.float
+        """With `raw`, the unrepaired estimate of the evidence's probability. With cases, it is a column."""
+        negative: builtins.int
+        """How many cases had a negative raw estimate. Only a spectral model's can."""
         @property
         def notes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
         def __init__(
@@ -216,9 +226,11 @@ class InferPart(google.protobuf.message.Message):
             whole: builtins.bool = ...,
             impossible: builtins.int = ...,
             notes: collections.abc.Iterable[builtins.str] | None = ...,
+            raw_probability: builtins.float | None = ...,
+            negative: builtins.int = ...,
         ) -> None: ...
-        def HasField(self, field_name: typing.Literal["_converged", b"_converged", "_log_probability", b"_log_probability", "_log_value", b"_log_value", "_log_z", b"_log_z", "converged", b"converged", "log_probability", b"log_probability", "log_value", b"log_value", "log_z", b"log_z"]) -> builtins.bool: ...
-        def ClearField(self, field_name: typing.Literal["_converged", b"_converged", "_log_probability", b"_log_probability", "_log_value", b"_log_value", "_log_z", b"_log_z", "converged", b"converged", "impossible", b"impossible", "log_probability", b"log_probability", "log_value", b"log_value", "log_z", b"log_z", "notes", b"notes", "task", b"task", "whole", b"whole"]) -> None: ...
+        def HasField(self, field_name: typing.Literal["_converged", b"_converged", "_log_probability", b"_log_probability", "_log_value", b"_log_value", "_log_z", b"_log_z", "_raw_probability", b"_raw_probability", "converged", b"converged", "log_probability", b"log_probability", "log_value", b"log_value", "log_z", b"log_z", "raw_probability", b"raw_probability"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["_converged", b"_converged", "_log_probability", b"_log_probability", "_log_value", b"_log_value", "_log_z", b"_log_z", "_raw_probability", b"_raw_probability", "converged", b"converged", "impossible", b"impossible", "log_probability", b"log_probability", "log_value", b"log_value", "log_z", b"log_z", "negative", b"negative", "notes", b"notes", "raw_probability", b"raw_probability", "task", b"task", "whole", b"whole"]) -> None: ...
         @typing.overload
         def WhichOneof(self, oneof_group: typing.Literal["_converged", b"_converged"]) -> typing.Literal["converged"] | None: ...
         @typing.overload
@@ -227,6 +239,8 @@ class InferPart(google.protobuf.message.Message):
         def WhichOneof(self, oneof_group: typing.Literal["_log_value", b"_log_value"]) -> typing.Literal["log_value"] | None: ...
         @typing.overload
         def WhichOneof(self, oneof_group: typing.Literal["_log_z", b"_log_z"]) -> typing.Literal["log_z"] | None: ...
+        @typing.overload
+        def WhichOneof(self, oneof_group: typing.Literal["_raw_probability", b"_raw_probability"]) -> typing.Literal["raw_probability"] | None: ...
 
     @typing.final
     class Marginals(google.protobuf.message.Message):

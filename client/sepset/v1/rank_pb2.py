@@ -22,17 +22,35 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from sepset.v1 import graphs_pb2 as sepset_dot_v1_dot_graphs__pb2
+from sepset.v1 import tables_pb2 as sepset_dot_v1_dot_tables__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14sepset/v1/rank.proto\x12\tsepset.v1\"\n\n\x08RankSpec\"\n\n\x08RankPartb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14sepset/v1/rank.proto\x12\tsepset.v1\x1a\x16sepset/v1/graphs.proto\x1a\x16sepset/v1/tables.proto\"\xd3\x01\n\x06Hidden\x12\x38\n\x0cstate_counts\x18\x01 \x03(\x0b\x32\".sepset.v1.Hidden.StateCountsEntry\x12*\n\x07\x61nchors\x18\x02 \x03(\x0b\x32\x19.sepset.v1.Hidden.Anchors\x1a/\n\x07\x41nchors\x12\x11\n\tseparator\x18\x01 \x03(\t\x12\x11\n\tvariables\x18\x02 \x03(\t\x1a\x32\n\x10StateCountsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\r:\x02\x38\x01\"\xa2\x01\n\x08RankSpec\x12\"\n\x05graph\x18\x01 \x01(\x0b\x32\x13.sepset.v1.GraphRef\x12!\n\x06hidden\x18\x02 \x01(\x0b\x32\x11.sepset.v1.Hidden\x12\"\n\x05table\x18\x03 \x01(\x0b\x32\x13.sepset.v1.TableRef\x12\x0f\n\x07\x63liques\x18\x04 \x01(\x08\x12\x11\n\x04\x62ins\x18\x05 \x01(\rH\x00\x88\x01\x01\x42\x07\n\x05_bins\"\xc0\x03\n\rSeparatorRank\x12\x11\n\tvariables\x18\x01 \x03(\t\x12\x0e\n\x06needed\x18\x02 \x01(\x04\x12\x0f\n\x07\x61llowed\x18\x03 \x01(\r\x12\x12\n\x05shown\x18\x04 \x01(\rH\x00\x88\x01\x01\x12\x0e\n\x06inside\x18\x05 \x03(\t\x12\x0f\n\x07outside\x18\x06 \x03(\t\x12\x14\n\x0c\x63orrelations\x18\x07 \x03(\x01\x12\x0f\n\x07retried\x18\x08 \x01(\x08\x12\x31\n\x07verdict\x18\t \x01(\x0e\x32 .sepset.v1.SeparatorRank.Verdict\x12\x13\n\x0b\x65xplanation\x18\n \x01(\t\"\xcc\x01\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x15\n\x11VERDICT_LEARNABLE\x10\x01\x12\x15\n\x11VERDICT_CONFIRMED\x10\x02\x12\x15\n\x11VERDICT_REDUNDANT\x10\x03\x12\x15\n\x11VERDICT_SATURATED\x10\x04\x12\x17\n\x13VERDICT_UNCONFIRMED\x10\x05\x12\x18\n\x14VERDICT_CONTRADICTED\x10\x06\x12\x19\n\x15VERDICT_NOT_LEARNABLE\x10\x07\x42\x08\n\x06_shown\"\xce\x01\n\x08RankPart\x12.\n\x07summary\x18\x01 \x01(\x0b\x32\x1b.sepset.v1.RankPart.SummaryH\x00\x12\x34\n\nseparators\x18\x02 \x01(\x0b\x32\x1e.sepset.v1.RankPart.SeparatorsH\x00\x1a\x18\n\x07Summary\x12\r\n\x05notes\x18\x01 \x03(\t\x1a:\n\nSeparators\x12,\n\nseparators\x18\x01 \x03(\x0b\x32\x18.sepset.v1.SeparatorRankB\x06\n\x04partb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sepset.v1.rank_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_RANKSPEC']._serialized_start=35
-  _globals['_RANKSPEC']._serialized_end=45
-  _globals['_RANKPART']._serialized_start=47
-  _globals['_RANKPART']._serialized_end=57
+  _globals['_HIDDEN_STATECOUNTSENTRY']._loaded_options = None
+  _globals['_HIDDEN_STATECOUNTSENTRY']._serialized_options = b'8\001'
+  _globals['_HIDDEN']._serialized_start=84
+  _globals['_HIDDEN']._serialized_end=295
+  _globals['_HIDDEN_ANCHORS']._serialized_start=196
+  _globals['_HIDDEN_ANCHORS']._serialized_end=243
+  _globals['_HIDDEN_STATECOUNTSENTRY']._serialized_start=245
+  _globals['_HIDDEN_STATECOUNTSENTRY']._serialized_end=295
+  _globals['_RANKSPEC']._serialized_start=298
+  _globals['_RANKSPEC']._serialized_end=460
+  _globals['_SEPARATORRANK']._serialized_start=463
+  _globals['_SEPARATORRANK']._serialized_end=911
+  _globals['_SEPARATORRANK_VERDICT']._serialized_start=697
+  _globals['_SEPARATORRANK_VERDICT']._serialized_end=901
+  _globals['_RANKPART']._serialized_start=914
+  _globals['_RANKPART']._serialized_end=1120
+  _globals['_RANKPART_SUMMARY']._serialized_start=1028
+  _globals['_RANKPART_SUMMARY']._serialized_end=1052
+  _globals['_RANKPART_SEPARATORS']._serialized_start=1054
+  _globals['_RANKPART_SEPARATORS']._serialized_end=1112
 # @@protoc_insertion_point(module_scope)

@@ -3,28 +3,274 @@
 isort:skip_file
 """
 
+import builtins
+import collections.abc
 import google.protobuf.descriptor
+import google.protobuf.internal.containers
+import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
+import sepset.v1.graphs_pb2
+import sepset.v1.tables_pb2
+import sys
 import typing
+
+if sys.version_info >= (3, 10):
+    import typing as typing_extensions
+else:
+    import typing_extensions
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
 @typing.final
-class RankSpec(google.protobuf.message.Message):
+class Hidden(google.protobuf.message.Message):
+    """The nodes of a graph that have no column."""
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class Anchors(google.protobuf.message.Message):
+        """The observed variables that stand for the two sides of a separator, in the spectral method."""
+
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        SEPARATOR_FIELD_NUMBER: builtins.int
+        VARIABLES_FIELD_NUMBER: builtins.int
+        @property
+        def separator(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+            """The separator's own variables, in any order."""
+
+        @property
+        def variables(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+            """Those on one side are used together, and alone. For a side with none, anchors are chosen."""
+
+        def __init__(
+            self,
+            *,
+            separator: collections.abc.Iterable[builtins.str] | None = ...,
+            variables: collections.abc.Iterable[builtins.str] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["separator", b"separator", "variables", b"variables"]) -> None: ...
+
+    @typing.final
+    class StateCountsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.int
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.int = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    STATE_COUNTS_FIELD_NUMBER: builtins.int
+    ANCHORS_FIELD_NUMBER: builtins.int
+    @property
+    def state_counts(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.int]: ...
+    @property
+    def anchors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Hidden.Anchors]:
+        """For separators that are left out, anchors are chosen."""
 
     def __init__(
         self,
+        *,
+        state_counts: collections.abc.Mapping[builtins.str, builtins.int] | None = ...,
+        anchors: collections.abc.Iterable[global___Hidden.Anchors] | None = ...,
     ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["anchors", b"anchors", "state_counts", b"state_counts"]) -> None: ...
+
+global___Hidden = Hidden
+
+@typing.final
+class RankSpec(google.protobuf.message.Message):
+    """Check what the spectral method can learn of a graph with hidden variables."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    GRAPH_FIELD_NUMBER: builtins.int
+    HIDDEN_FIELD_NUMBER: builtins.int
+    TABLE_FIELD_NUMBER: builtins.int
+    CLIQUES_FIELD_NUMBER: builtins.int
+    BINS_FIELD_NUMBER: builtins.int
+    cliques: builtins.bool
+    """In an undirected graph, each maximal clique has a table, and not each edge and term."""
+    bins: builtins.int
+    """Cut each continuous column into this many quantile bins. 4 if unset."""
+    @property
+    def graph(self) -> sepset.v1.graphs_pb2.GraphRef: ...
+    @property
+    def hidden(self) -> global___Hidden: ...
+    @property
+    def table(self) -> sepset.v1.tables_pb2.TableRef:
+        """If unset, only the graph is checked, and its own state counts are those of the observed nodes."""
+
+    def __init__(
+        self,
+        *,
+        graph: sepset.v1.graphs_pb2.GraphRef | None = ...,
+        hidden: global___Hidden | None = ...,
+        table: sepset.v1.tables_pb2.TableRef | None = ...,
+        cliques: builtins.bool = ...,
+        bins: builtins.int | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_bins", b"_bins", "bins", b"bins", "graph", b"graph", "hidden", b"hidden", "table", b"table"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_bins", b"_bins", "bins", b"bins", "cliques", b"cliques", "graph", b"graph", "hidden", b"hidden", "table", b"table"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_bins", b"_bins"]) -> typing.Literal["bins"] | None: ...
 
 global___RankSpec = RankSpec
 
 @typing.final
-class RankPart(google.protobuf.message.Message):
+class SeparatorRank(google.protobuf.message.Message):
+    """One edge of the junction tree. Several edges can have the same separator."""
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    class _Verdict:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _VerdictEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[SeparatorRank._Verdict.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        VERDICT_UNSPECIFIED: SeparatorRank._Verdict.ValueType  # 0
+        VERDICT_LEARNABLE: SeparatorRank._Verdict.ValueType  # 1
+        """allowed = needed, and there is no table."""
+        VERDICT_CONFIRMED: SeparatorRank._Verdict.ValueType  # 2
+        """shown = allowed = needed."""
+        VERDICT_REDUNDANT: SeparatorRank._Verdict.ValueType  # 3
+        """allowed < needed, and nothing is lost at the lower rank."""
+        VERDICT_SATURATED: SeparatorRank._Verdict.ValueType  # 4
+        """The same, because one side has only `allowed` joint states. So the separator constrains nothing."""
+        VERDICT_UNCONFIRMED: SeparatorRank._Verdict.ValueType  # 5
+        """shown < allowed."""
+        VERDICT_CONTRADICTED: SeparatorRank._Verdict.ValueType  # 6
+        """shown > allowed."""
+        VERDICT_NOT_LEARNABLE: SeparatorRank._Verdict.ValueType  # 7
+        """The anchors are too large, or were given and do not reach `allowed`. A spectral fit is refused."""
+
+    class Verdict(_Verdict, metaclass=_VerdictEnumTypeWrapper): ...
+    VERDICT_UNSPECIFIED: SeparatorRank.Verdict.ValueType  # 0
+    VERDICT_LEARNABLE: SeparatorRank.Verdict.ValueType  # 1
+    """allowed = needed, and there is no table."""
+    VERDICT_CONFIRMED: SeparatorRank.Verdict.ValueType  # 2
+    """shown = allowed = needed."""
+    VERDICT_REDUNDANT: SeparatorRank.Verdict.ValueType  # 3
+    """allowed < needed, and nothing is lost at the lower rank."""
+    VERDICT_SATURATED: SeparatorRank.Verdict.ValueType  # 4
+    """The same, because one side has only `allowed` joint states. So the separator constrains nothing."""
+    VERDICT_UNCONFIRMED: SeparatorRank.Verdict.ValueType  # 5
+    """shown < allowed."""
+    VERDICT_CONTRADICTED: SeparatorRank.Verdict.ValueType  # 6
+    """shown > allowed."""
+    VERDICT_NOT_LEARNABLE: SeparatorRank.Verdict.ValueType  # 7
+    """The anchors are too large, or were given and do not reach `allowed`. A spectral fit is refused."""
+
+    VARIABLES_FIELD_NUMBER: builtins.int
+    NEEDED_FIELD_NUMBER: builtins.int
+    ALLOWED_FIELD_NUMBER: builtins.int
+    SHOWN_FIELD_NUMBER: builtins.int
+    INSIDE_FIELD_NUMBER: builtins.int
+    OUTSIDE_FIELD_NUMBER: builtins.int
+    CORRELATIONS_FIELD_NUMBER: builtins.int
+    RETRIED_FIELD_NUMBER: builtins.int
+    VERDICT_FIELD_NUMBER: builtins.int
+    EXPLANATION_FIELD_NUMBER: builtins.int
+    needed: builtins.int
+    """The number of their joint states."""
+    allowed: builtins.int
+    """The rank of the two sides' joint table, for almost all parameters. 257 stands for any over the limit of 256."""
+    shown: builtins.int
+    """The rank that stands out from the sampling noise. Unset if it was not measured."""
+    retried: builtins.bool
+    """Whether the anchors were widened, because the first choice showed too little."""
+    verdict: global___SeparatorRank.Verdict.ValueType
+    explanation: builtins.str
+    """The verdict in plain words."""
+    @property
+    def variables(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    @property
+    def inside(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The anchors on the side away from the root."""
+
+    @property
+    def outside(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The anchors on the side of the root."""
+
+    @property
+    def correlations(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """The leading canonical correlations between the two sides. A rank of r has r − 1 that are not zero."""
 
     def __init__(
         self,
+        *,
+        variables: collections.abc.Iterable[builtins.str] | None = ...,
+        needed: builtins.int = ...,
+        allowed: builtins.int = ...,
+        shown: builtins.int | None = ...,
+        inside: collections.abc.Iterable[builtins.str] | None = ...,
+        outside: collections.abc.Iterable[builtins.str] | None = ...,
+        correlations: collections.abc.Iterable[builtins.float] | None = ...,
+        retried: builtins.bool = ...,
+        verdict: global___SeparatorRank.Verdict.ValueType = ...,
+        explanation: builtins.str = ...,
     ) -> None: ...
+    def HasField(self, field_name: typing.Literal["_shown", b"_shown", "shown", b"shown"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_shown", b"_shown", "allowed", b"allowed", "correlations", b"correlations", "explanation", b"explanation", "inside", b"inside", "needed", b"needed", "outside", b"outside", "retried", b"retried", "shown", b"shown", "variables", b"variables", "verdict", b"verdict"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_shown", b"_shown"]) -> typing.Literal["shown"] | None: ...
+
+global___SeparatorRank = SeparatorRank
+
+@typing.final
+class RankPart(google.protobuf.message.Message):
+    """`summary` comes first."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class Summary(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        NOTES_FIELD_NUMBER: builtins.int
+        @property
+        def notes(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+        def __init__(
+            self,
+            *,
+            notes: collections.abc.Iterable[builtins.str] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["notes", b"notes"]) -> None: ...
+
+    @typing.final
+    class Separators(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        SEPARATORS_FIELD_NUMBER: builtins.int
+        @property
+        def separators(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___SeparatorRank]: ...
+        def __init__(
+            self,
+            *,
+            separators: collections.abc.Iterable[global___SeparatorRank] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["separators", b"separators"]) -> None: ...
+
+    SUMMARY_FIELD_NUMBER: builtins.int
+    SEPARATORS_FIELD_NUMBER: builtins.int
+    @property
+    def summary(self) -> global___RankPart.Summary: ...
+    @property
+    def separators(self) -> global___RankPart.Separators: ...
+    def __init__(
+        self,
+        *,
+        summary: global___RankPart.Summary | None = ...,
+        separators: global___RankPart.Separators | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["part", b"part", "separators", b"separators", "summary", b"summary"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["part", b"part", "separators", b"separators", "summary", b"summary"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["part", b"part"]) -> typing.Literal["summary", "separators"] | None: ...
 
 global___RankPart = RankPart

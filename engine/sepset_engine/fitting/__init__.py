@@ -15,5 +15,6 @@ that does not converge raises `NotConvergedError`.
 
 Both stand on `em.maximise_likelihood(samples, family, control, smoothing, start)`, with a family from
 `families`. A hidden variable is a column with states and no observed cell. It needs a `start` that tells its
-states apart, such as random positive values; of several runs, keep the `Fit` with the highest `objective`.
+states apart, such as random positive values; of several runs, keep the `Fit` with the highest `objective`,
+as `latent.restarts` does.
 """

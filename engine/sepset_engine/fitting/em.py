@@ -78,11 +78,18 @@ class Likelihood:
 
 
 def maximise_likelihood(
-    samples: Samples, family: Family, control: Control, smoothing: float = 0.0, start: Floats | None = None
+    samples: Samples,
+    family: Family,
+    control: Control,
+    smoothing: float = 0.0,
+    start: Floats | None = None,
+    tolerance: float = TOLERANCE,
 ) -> Fit:
     likelihood = Likelihood(samples, family, control, smoothing)
     if samples.incomplete.any():
-        last = _iterate(likelihood, family, family.start(samples) if start is None else start, control)
+        last = _iterate(
+            likelihood, family, family.start(samples) if start is None else start, tolerance, control
+        )
         target, near = last.target, last.values
     else:
         target, near = likelihood.complete_target(), family.shape.values
@@ -98,20 +105,22 @@ def weighted_logs(weights: Floats, values: Floats) -> float:
         return float(weights[counted] @ np.log(values[counted]))
 
 
-def _iterate(likelihood: Likelihood, family: Family, start: Floats, control: Control) -> Expectation:
+def _iterate(
+    likelihood: Likelihood, family: Family, start: Floats, tolerance: float, control: Control
+) -> Expectation:
     """EM in cycles of two steps and a leap along them: SQUAREM (Varadhan and Roland, 2008)."""
     gap, longest = 1.0, 4.0
 
     def maximise(target: Floats, near: Floats) -> Floats:
         # An M step need only be exact beside the distance that EM still has to go.
-        return family.maximise(target, near, max(gap / 100, TOLERANCE / 20))
+        return family.maximise(target, near, max(gap / 100, tolerance / 20))
 
     current = likelihood.expect(maximise(likelihood.expect(start).target, start))
     for cycle in range(MAX_CYCLES):
         control.checkpoint("EM", cycle, 0)
         first = likelihood.expect(maximise(current.target, current.values))
-        settled, gap = gap < 50 * TOLERANCE, marginal_gap(current.target, first.target)
-        if settled and gap <= TOLERANCE:
+        settled, gap = gap < 50 * tolerance, marginal_gap(current.target, first.target)
+        if settled and gap <= tolerance:
             return first
         second = maximise(first.target, first.values)
         leap, length = _extrapolate(current.values, first.values, second, longest)

@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from sepset_engine.arrays import Floats
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.fitting.bins import binned, quantile_cuts
@@ -13,6 +15,9 @@ from sepset_engine.graph import Graph
 from sepset_engine.model import Model
 from sepset_engine.names import Names
 from sepset_engine.table import Column, Kind, Table
+
+if TYPE_CHECKING:
+    from sepset_engine.fitting.samples import Samples
 
 DEFAULT_BINS = 4
 
@@ -25,6 +30,14 @@ def fit_model(table: Table, graph: Graph, control: Control, options: Options) ->
     named = set(graph.nodes)
     joined = [c for c in table.columns if c.name in named and c.kind is not Kind.CONSTANT] or table.columns
     gaussian = options.bins is None and not any(column.discrete for column in joined)
+    table, notes = usable_columns(table, graph, gaussian)
+    fit = _fit_gaussian if gaussian else _fit_binned
+    model, report = fit(table, graph_over(graph, table.names), control, options)
+    return model, replace(report, notes=(*report.notes, *notes))
+
+
+def usable_columns(table: Table, graph: Graph, gaussian: bool) -> tuple[Table, list[str]]:
+    """The columns that a model can hold, and notes on the others and on those outside the graph."""
     if gaussian:
         kept = [column for column in table.columns if not column.discrete and _varies(column, table)]
         why = "A Gaussian model has only continuous columns that vary, so these are left out"
@@ -33,14 +46,23 @@ def fit_model(table: Table, graph: Graph, control: Control, options: Options) ->
         why = "Empty, so left out"
     if not kept:
         raise InvalidInputError("Every column is empty or constant, so there is nothing to fit.")
-    names = tuple(column.name for column in kept)
-    notes = _note(why, sorted(set(table.names) - set(names), key=Names(table.names, "column").index))
-    notes += _note(
-        "Not in the graph, so independent of the rest", [name for name in names if name not in named]
+    names, nodes = tuple(column.name for column in kept), set(graph.nodes)
+    notes = note_on(why, sorted(set(table.names) - set(names), key=Names(table.names, "column").index))
+    notes += note_on(
+        "Not in the graph, so independent of the rest", [name for name in names if name not in nodes]
     )
-    fit = _fit_gaussian if gaussian else _fit_binned
-    model, report = fit(Table(tuple(kept), table.weights), _graph_over(graph, names), control, options)
-    return model, replace(report, notes=(*report.notes, *notes))
+    return Table(tuple(kept), table.weights), notes
+
+
+def discretised(table: Table, count: int | None) -> tuple["Samples", dict[str, Floats], list[str]]:
+    """The samples, the cut points of the continuous columns, and a note on those."""
+    from sepset_engine.fitting.samples import Samples
+
+    count = count or DEFAULT_BINS
+    bins = {c.name: quantile_cuts(c, table.weights, count) for c in table.columns if not c.discrete}
+    columns = tuple(c if c.discrete else binned(c, bins[c.name]) for c in table.columns)
+    notes = note_on(f"Cut into up to {count} quantile bins", list(bins))
+    return Samples.of(Table(columns, table.weights)), bins, notes
 
 
 def _fit_gaussian(table: Table, graph: Graph, control: Control, options: Options) -> tuple[Model, Report]:
@@ -56,13 +78,9 @@ def _fit_gaussian(table: Table, graph: Graph, control: Control, options: Options
 
 def _fit_binned(table: Table, graph: Graph, control: Control, options: Options) -> tuple[Model, Report]:
     from sepset_engine.fitting.discrete import fit_discrete
-    from sepset_engine.fitting.samples import Samples
 
-    count = options.bins or DEFAULT_BINS
-    bins = {c.name: quantile_cuts(c, table.weights, count) for c in table.columns if not c.discrete}
-    columns = tuple(c if c.discrete else binned(c, bins[c.name]) for c in table.columns)
-    distribution, report = fit_discrete(Samples.of(Table(columns, table.weights)), graph, control, options)
-    notes = _note(f"Cut into up to {count} quantile bins", list(bins))
+    samples, bins, notes = discretised(table, options.bins)
+    distribution, report = fit_discrete(samples, graph, control, options)
     return Model(distribution, bins), replace(report, notes=(*report.notes, *notes))
 
 
@@ -71,7 +89,7 @@ def _varies(column: Column, table: Table) -> bool:
     return bool((values != values[:1]).any())
 
 
-def _graph_over(graph: Graph, names: tuple[str, ...]) -> Graph:
+def graph_over(graph: Graph, names: tuple[str, ...]) -> Graph:
     """The same edges and terms among these nodes, in this order."""
     index = {name: position for position, name in enumerate(names)}
     places = np.array([index.get(node, -1) for node in graph.nodes], np.int64)
@@ -82,6 +100,6 @@ def _graph_over(graph: Graph, names: tuple[str, ...]) -> Graph:
     )
 
 
-def _note(what: str, names: Sequence[str]) -> list[str]:
+def note_on(what: str, names: Sequence[str]) -> list[str]:
     more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
     return [f"{what}: {', '.join(names[:_NAMES_SHOWN])}{more}."] if names else []

@@ -8,7 +8,7 @@ from typing import Literal
 class Options:
     """With `cliques`, each maximal clique of an undirected graph gets a table, and not each edge and term."""
 
-    method: Literal["auto", "likelihood", "pseudolikelihood"] = "auto"
+    method: Literal["auto", "likelihood", "pseudolikelihood", "spectral", "em"] = "auto"
     cliques: bool = False
     smoothing: float = 1.0
     bins: int | None = None

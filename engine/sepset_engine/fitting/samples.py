@@ -40,6 +40,11 @@ class Samples:
     def state_counts(self) -> Ints:
         return np.fromiter(map(len, self.states), np.int64, len(self.states))
 
+    @property
+    def effective_size(self) -> float:
+        """Weights that sum to less than the number of rows are shares, and not counts."""
+        return max(float(self.weights.sum()), float(np.count_nonzero(self.weights)))
+
     @cached_property
     def incomplete(self) -> Bools:
         return np.asarray((self.codes.min(axis=0) == MISSING) & (self.weights > 0))

@@ -41,6 +41,8 @@ _ADVICE = "Observe more variables, or ask for `approximate` answers, by loopy be
 
 
 class Exact(Solver):
+    model: FactorModel
+
     def __init__(self, model: FactorModel, control: Control) -> None:
         check_state_counts(model)
         self.model = model

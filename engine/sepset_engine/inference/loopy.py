@@ -24,6 +24,8 @@ _TOLERANCE = 1e-9
 
 
 class Loopy(Solver):
+    model: FactorModel
+
     def __init__(self, model: FactorModel) -> None:
         check_state_counts(model)
         self.model = model

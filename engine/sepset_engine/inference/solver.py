@@ -3,14 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from sepset_engine.arrays import Bools, Codes, Floats, Ints
 from sepset_engine.control import Control
-from sepset_engine.factor_model import FactorModel
 from sepset_engine.inference.reduction import Likelihoods
 from sepset_engine.table import MISSING
 
@@ -22,12 +21,14 @@ _EXPANDED_CELLS = 1 << 21
 class Answers:
     """A row for each of some consecutive cases. `log_z` is -inf for an impossible case.
 
-    For modes, it is the log of the largest product. `converged` is None if the answers are exact.
+    For modes, it is the log of the largest product. `converged` is None if the answers are exact. `raw`
+    is a spectral model's estimate of Z before its repair.
     """
 
     log_z: Floats
     values: NDArray[Any]
     converged: Bools | None = None
+    raw: Floats | None = None
 
     @classmethod
     def joined(cls, batches: Iterable["Answers"]) -> "Answers":
@@ -35,17 +36,27 @@ class Answers:
         if len(parts) == 1:
             return parts[0]
         flags = [part.converged for part in parts if part.converged is not None]
+        raw = [part.raw for part in parts if part.raw is not None]
         return cls(
             np.concatenate([part.log_z for part in parts]),
             np.concatenate([part.values for part in parts]),
             np.concatenate(flags) if flags else None,
+            np.concatenate(raw) if raw else None,
         )
+
+
+class Discrete(Protocol):
+    @property
+    def variables(self) -> tuple[str, ...]: ...
+
+    @property
+    def state_counts(self) -> Ints: ...
 
 
 class Solver(ABC):
     """Cases have a column per variable, with MISSING where it is unobserved. Threads may share a solver."""
 
-    model: FactorModel
+    model: Discrete
 
     @abstractmethod
     def given(self, likelihoods: Likelihoods, control: Control) -> Self:

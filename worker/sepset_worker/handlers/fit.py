@@ -4,28 +4,32 @@ from typing import Any
 
 from sepset.model_file import FitStatistics
 from sepset.v1.fit_pb2 import FitPart, FitSpec
+from sepset.v1.graphs_pb2 import GraphRef
+from sepset.v1.rank_pb2 import RankSpec
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.fitting.fit import fit_model
-from sepset_engine.fitting.report import Options
+from sepset_engine.fitting.report import Options, Report
 from sepset_engine.graph import Graph
 from sepset_engine.table import Table
 from sepset_worker.context import Context
 from sepset_worker.messages.graphs import load_graph
 from sepset_worker.messages.models import file_chunks
 from sepset_worker.messages.tables import load_table
-from sepset_worker.models.native import to_file
+from sepset_worker.models.native import AnyModel, to_file
 from sepset_worker.tables.reading import Reading
 
 MAX_BINS = 1000
+MAX_RESTARTS = 10_000
 MAX_SMOOTHING = 1e12
 
 
 def run(spec: FitSpec, context: Context) -> Iterator[FitPart]:
     _check(spec)
+    bins = bins_of(spec)
     reading = load_table(spec.table, context)
     table = reading.table
     graph, notes = _graph(spec, reading, context)
-    model, report = fit_model(table, graph, context.control, _options(spec, table))
+    model, report = _fit(spec, table, graph, context, _options(spec, table, bins))
     report = replace(report, notes=(*notes, *report.notes, *reading.notes))
     statistics = FitStatistics(rows=table.rows, sample_size=table.sample_size, **asdict(report))
     content = to_file(model, statistics).to_bytes()
@@ -34,20 +38,69 @@ def run(spec: FitSpec, context: Context) -> Iterator[FitPart]:
     yield from (FitPart(chunk=chunk) for chunk in file_chunks(content))
 
 
+def bins_of(spec: FitSpec | RankSpec) -> int | None:
+    if spec.HasField("bins") and not 2 <= spec.bins <= MAX_BINS:
+        raise InvalidInputError(f"bins must be from 2 to {MAX_BINS:,}, not {spec.bins}.")
+    return spec.bins or None
+
+
+def graph_for(ref: GraphRef, reading: Reading, context: Context) -> Graph:
+    graph = load_graph(ref, context)
+    nodes = set(graph.nodes)
+    for column in reading.left_out:
+        if column.name in nodes:
+            raise InvalidInputError(
+                f"The graph names {column.name!r}, which was left out because {column.reason}."
+            )
+    return graph
+
+
+def _fit(
+    spec: FitSpec, table: Table, graph: Graph, context: Context, options: Options
+) -> tuple[AnyModel, Report]:
+    if not spec.HasField("hidden"):
+        return fit_model(table, graph, context.control, options)
+    from sepset_engine.latent.fit import fit_hidden
+    from sepset_worker.messages.hidden import hidden_of
+
+    return fit_hidden(table, graph, hidden_of(spec.hidden, spec.restarts), context.control, options)
+
+
 def _check(spec: FitSpec) -> None:
     if spec.method not in FitSpec.Method.values():
-        raise InvalidInputError("The method must be auto, likelihood or pseudolikelihood.")
+        raise InvalidInputError("The method must be auto, likelihood, pseudolikelihood, spectral or em.")
     if spec.interactions not in FitSpec.Interactions.values():
         raise InvalidInputError("interactions must be terms or cliques.")
     if not 0 <= spec.smoothing <= MAX_SMOOTHING:
         raise InvalidInputError(
             f"smoothing must be a number from 0 to {MAX_SMOOTHING:g}, not {spec.smoothing:g}."
         )
-    if spec.HasField("bins") and not 2 <= spec.bins <= MAX_BINS:
-        raise InvalidInputError(f"bins must be from 2 to {MAX_BINS:,}, not {spec.bins}.")
+    _check_hidden(spec)
 
 
-def _options(spec: FitSpec, table: Table) -> Options:
+def _check_hidden(spec: FitSpec) -> None:
+    is_em = spec.method == FitSpec.METHOD_EM
+    if spec.HasField("restarts") and not is_em:
+        raise InvalidInputError('`restarts` is for method="em".')
+    if spec.HasField("restarts") and not 1 <= spec.restarts <= MAX_RESTARTS:
+        raise InvalidInputError(f"restarts must be from 1 to {MAX_RESTARTS:,}, not {spec.restarts}.")
+    if not spec.HasField("hidden"):
+        if is_em or spec.method == FitSpec.METHOD_SPECTRAL:
+            raise InvalidInputError(
+                "That method is for hidden variables: name them in `hidden`. For missing cells alone, leave "
+                "out the method."
+            )
+    elif not spec.HasField("graph"):
+        raise InvalidInputError("Hidden variables need a graph that says where they are.")
+    elif spec.method in (FitSpec.METHOD_LIKELIHOOD, FitSpec.METHOD_PSEUDOLIKELIHOOD):
+        raise InvalidInputError("With hidden variables, the method must be spectral or em.")
+    elif is_em and spec.hidden.anchors:
+        raise InvalidInputError("`anchors` are for the spectral method.")
+    elif spec.HasField("smoothing") and not is_em:
+        raise InvalidInputError('The spectral method has no `smoothing`. Leave it out, or use method="em".')
+
+
+def _options(spec: FitSpec, table: Table, bins: int | None) -> Options:
     method: Any = FitSpec.Method.Name(spec.method or FitSpec.METHOD_AUTO).removeprefix("METHOD_").lower()
     # Weights that are shares, not counts, would be swamped by a whole row.
     one_row = 1.0 if table.weights is None else min(1.0, float(table.weights[table.weights > 0].mean()))
@@ -55,7 +108,7 @@ def _options(spec: FitSpec, table: Table) -> Options:
         method=method,
         cliques=spec.interactions == FitSpec.INTERACTIONS_CLIQUES,
         smoothing=spec.smoothing if spec.HasField("smoothing") else one_row,
-        bins=spec.bins or None,
+        bins=bins,
         seed=spec.seed,
     )
 
@@ -69,11 +122,4 @@ def _graph(spec: FitSpec, reading: Reading, context: Context) -> tuple[Graph, tu
         note = f"The graph was estimated from the table: {len(found.edges):,} edges"
         note += f" and {len(terms):,} higher-order terms." if terms else "."
         return Graph(reading.table.names, found.edges, terms=terms), (note, *found.notes)
-    graph = load_graph(spec.graph, context)
-    nodes = set(graph.nodes)
-    for column in reading.left_out:
-        if column.name in nodes:
-            raise InvalidInputError(
-                f"The graph names {column.name!r}, which was left out because {column.reason}."
-            )
-    return graph, ()
+    return graph_for(spec.graph, reading, context), ()

@@ -8,7 +8,9 @@ from sepset_worker.queries.question import MARGINALS, question_of
 
 def run(spec: InferSpec, context: Context) -> Iterator[InferPart]:
     task = spec.task or MARGINALS
-    question = question_of(spec.model, spec.evidence, context, task, spec.variables, spec.approximate)
+    question = question_of(
+        spec.model, spec.evidence, context, task, spec.variables, spec.approximate, spec.raw
+    )
     kind = kind_of(question)
     summary = InferPart.Summary(task=task, whole=question.chosen is None)
     if spec.HasField("cases"):

@@ -1,5 +1,7 @@
 """Between the engine's models and the native format, which the client package defines."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sepset import errors
@@ -8,17 +10,24 @@ from sepset.model_file import FitStatistics, ModelFile
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.gaussian_model import GaussianModel
+from sepset_engine.latent.model import SpectralModel
 from sepset_engine.model import Model, factor_model_of
+from sepset_worker.models.spectral import read_tensors, spectral_file
 
 _GAUSSIAN_ARRAYS = ("means", "diagonal", "edges", "off_diagonal")
 
+AnyModel = Model | SpectralModel
 
-def read_native(name: str, content: bytes) -> Model:
+
+def read_native(name: str, content: bytes) -> AnyModel:
     try:
         file = ModelFile.from_bytes(content)
         check_model(file)
     except errors.InvalidInputError as error:
         raise InvalidInputError(f"{name}: {error}") from None
+    bins = {name: np.array(cuts, float) for name, cuts in file.bins.items()}
+    if file.kind == "spectral":
+        return SpectralModel(read_tensors(file), bins, file.hidden)
     distribution: FactorModel | GaussianModel
     if file.kind == "gaussian":
         distribution = GaussianModel(file.variables, *(file.arrays[name] for name in _GAUSSIAN_ARRAYS))
@@ -28,10 +37,13 @@ def read_native(name: str, content: bytes) -> Model:
         distribution = factor_model_of(
             file.variables, file.states, scopes, tables, directed=file.kind == "bayesian"
         )
-    return Model(distribution, {name: np.array(cuts, float) for name, cuts in file.bins.items()}, file.hidden)
+    return Model(distribution, bins, file.hidden)
 
 
-def to_file(model: Model, statistics: FitStatistics | None = None) -> ModelFile:
+def to_file(model: AnyModel, statistics: FitStatistics | None = None) -> ModelFile:
+    bins = {name: tuple(cuts.tolist()) for name, cuts in model.bins.items()}
+    if isinstance(model, SpectralModel):
+        return replace(spectral_file(model), bins=bins, statistics=statistics)
     own = model.distribution
     states: tuple[tuple[str, ...], ...]
     if isinstance(own, GaussianModel):
@@ -40,5 +52,4 @@ def to_file(model: Model, statistics: FitStatistics | None = None) -> ModelFile:
     else:
         kind, states = "bayesian" if own.directed else "markov", own.states
         arrays = {"scope_offsets": own.scopes.offsets, "scopes": own.scopes.values, "values": own.values}
-    bins = {name: tuple(cuts.tolist()) for name, cuts in model.bins.items()}
     return ModelFile(kind, own.variables, states, arrays, bins, model.hidden, statistics)

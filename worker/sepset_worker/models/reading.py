@@ -9,7 +9,7 @@ from sepset_engine.errors import InvalidInputError
 from sepset_engine.model import Model
 from sepset_worker.models.bif import read_bif
 from sepset_worker.models.hugin import read_hugin
-from sepset_worker.models.native import read_native
+from sepset_worker.models.native import AnyModel, read_native
 from sepset_worker.models.text import LineError
 from sepset_worker.models.uai import read_uai
 from sepset_worker.source import Source
@@ -47,12 +47,12 @@ def is_model(source: Source) -> bool:
     return model_format(source) is not None
 
 
-def read_model(source: Source, control: Control) -> Model:
+def read_model(source: Source, control: Control) -> AnyModel:
     found = model_format(source)
     if found is None:
         raise InvalidInputError(
-            f"{source.name} is not a model. A model comes from `fit`, or is a BIF, XMLBIF, Hugin NET, UAI or "
-            ".sepset file."
+            f"{source.name} is not a model: a .sepset, BIF, XMLBIF, Hugin NET or UAI file. `fit` makes one "
+            "from a table. Save it as .sepset, since a model's .json and .csv are not read back."
         )
     room = control.memory // (_NATIVE_COST if found == "native" else _TEXT_COST)
     source = replace(source, max_bytes=min(source.max_bytes, room))

@@ -6,8 +6,9 @@ from itertools import islice
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.factor_model import FactorModel
-from sepset_engine.model import Model
+from sepset_engine.latent.model import SpectralModel, needs_em
 from sepset_worker.models.bif import write_bif
+from sepset_worker.models.native import AnyModel
 from sepset_worker.models.uai import write_uai
 from sepset_worker.models.xmlbif import write_xmlbif
 
@@ -15,7 +16,9 @@ _WRITERS = {"BIF": write_bif, "XMLBIF": write_xmlbif, "UAI": write_uai}
 _LINES_PER_STEP = 500
 
 
-def write_model(model: Model, format: str, control: Control) -> bytes:
+def write_model(model: AnyModel, format: str, control: Control) -> bytes:
+    if isinstance(model, SpectralModel):
+        raise needs_em(f"the tables of a {format} file")
     factors = model.distribution
     if not isinstance(factors, FactorModel):
         raise InvalidInputError(

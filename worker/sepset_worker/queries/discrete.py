@@ -1,4 +1,4 @@
-"""Questions to a Bayesian or Markov network."""
+"""Questions to a Bayesian network, a Markov network or a spectral model."""
 
 from collections.abc import Iterator
 from itertools import product
@@ -16,6 +16,7 @@ from sepset_engine.inference.batches import map_seeded
 from sepset_engine.inference.exact import Exact
 from sepset_engine.inference.impossible import impossible
 from sepset_engine.inference.solver import Answers, Solver
+from sepset_engine.latent.model import TensorTree, needs_em
 from sepset_engine.table import MISSING
 from sepset_worker.queries.parts import MarginalParts, state_parts, value_batches
 from sepset_worker.queries.question import JOINT, MAP, MARGINALS, PROBABILITY, Question
@@ -42,6 +43,8 @@ def answer(question: Question, summary: InferPart.Summary) -> Iterator[InferPart
         yield from state_parts(question.asked_names, chosen, values)
         return
     summary.log_z = log_z
+    if question.raw and found.raw is not None:
+        summary.raw_probability = found.raw[0]
     prior = _prior_log_z(question, plain) if question.evidence else log_z
     if prior is not None:
         summary.log_probability = log_z - prior
@@ -72,6 +75,8 @@ def tabulate(question: Question, cases: "Cases", summary: InferPart.Summary) -> 
         more = {"log_value" if question.task == MAP else "log_z": log_z}
         if prior is not None:
             (more["log_probability"],) = columns.number_columns((found.log_z - prior)[None])
+        if question.raw and found.raw is not None:
+            (more["raw_probability"],) = columns.number_columns(found.raw[None])
         if found.converged is not None:
             more["converged"] = columns.flag_column(found.converged)
         if question.task == MAP:
@@ -84,9 +89,11 @@ def sample(question: Question, rows: int, seed: int) -> "Iterator[pa.RecordBatch
     from sepset_engine.inference.sampling import Sampler
     from sepset_worker.queries import columns
 
-    control, names = question.context.control, question.variables.names
+    model, control, names = _model(question), question.context.control, question.variables.names
+    if isinstance(model, TensorTree):
+        raise needs_em("samples")
     question.require_room_for_samples(rows, 2)
-    sampler = Sampler(_model(question), _case(question), question.evidence.likelihoods, control)
+    sampler = Sampler(model, _case(question), question.evidence.likelihoods, control)
     dictionaries = columns.state_dictionaries(_states(question))
     for states in map_seeded(sampler.draw, rows, len(names), seed, control):
         yield columns.batch_of(names, columns.state_columns(states, dictionaries), {})
@@ -96,7 +103,13 @@ def _solvers(question: Question) -> tuple[Solver, Solver]:
     """Without the soft evidence, and with it."""
     model, control = _model(question), question.context.control
     plain: Solver
-    if question.approximate:
+    if isinstance(model, TensorTree):
+        from sepset_engine.latent.solver import Spectral
+
+        plain = question.compiled(
+            f"spectral {question.raw}", lambda: Spectral(model, repair=not question.raw)
+        )
+    elif question.approximate:
         from sepset_engine.inference.loopy import Loopy
 
         plain = question.compiled("loopy", lambda: Loopy(model))
@@ -117,6 +130,9 @@ def _solve(
     else:
         batches = (solver.joint if question.task == JOINT else solver.marginal_modes)(cases, chosen, control)
     found = Answers.joined(batches)
+    if found.raw is not None:
+        # The sign of an estimate survives underflow.
+        summary.negative += int(np.signbit(found.raw).sum())
     if found.converged is not None:
         summary.converged = bool(found.converged.all()) and (
             summary.converged or not summary.HasField("converged")
@@ -158,8 +174,8 @@ def _marginal_parts(question: Question) -> MarginalParts:
     return question.compiled("marginal parts", build) if question.chosen is None else build()
 
 
-def _model(question: Question) -> FactorModel:
-    return cast(FactorModel, question.model.distribution)
+def _model(question: Question) -> FactorModel | TensorTree:
+    return cast(FactorModel | TensorTree, question.model.distribution)
 
 
 def _states(question: Question) -> list[tuple[str, ...]]:

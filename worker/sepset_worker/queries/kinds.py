@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Protocol, cast
 from sepset.v1.infer_pb2 import InferPart
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.gaussian_model import GaussianModel
+from sepset_engine.latent.model import TensorTree
 from sepset_worker.queries.question import Question
 
 if TYPE_CHECKING:
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from sepset_worker.queries.cases import Cases
 
 # Imported when first needed, so that no job loads another kind's libraries.
-_MODULES: dict[type, str] = {FactorModel: "discrete", GaussianModel: "gaussian"}
+_MODULES: dict[type, str] = {FactorModel: "discrete", TensorTree: "discrete", GaussianModel: "gaussian"}
 
 
 class Kind(Protocol):

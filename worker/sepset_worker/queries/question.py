@@ -11,9 +11,10 @@ from sepset.v1.datasets_pb2 import DatasetRef
 from sepset.v1.infer_pb2 import InferSpec
 from sepset_engine.arrays import Ints
 from sepset_engine.errors import InvalidInputError
-from sepset_engine.model import Model
+from sepset_engine.latent.model import SpectralModel
 from sepset_worker.context import Context
-from sepset_worker.messages.models import load_model
+from sepset_worker.messages.models import load_any_model
+from sepset_worker.models.native import AnyModel
 from sepset_worker.queries.evidence import Evidence, evidence_of
 from sepset_worker.queries.variables import Variables
 
@@ -33,12 +34,13 @@ Compiled = TypeVar("Compiled", bound=Sized)
 class Question:
     """`chosen` is None if no variables were named."""
 
-    model: Model
+    model: AnyModel
     variables: Variables
     evidence: Evidence
     task: InferSpec.Task.ValueType
     chosen: Ints | None
     approximate: bool
+    raw: bool
     dataset_id: str
     context: Context
 
@@ -71,6 +73,7 @@ def question_of(
     task: InferSpec.Task.ValueType = MARGINALS,
     names: Sequence[str] = (),
     approximate: bool = False,
+    raw: bool = False,
 ) -> Question:
     if task not in (MARGINALS, JOINT, PROBABILITY, MAP):
         raise InvalidInputError("The task must be marginals, joint, probability or map.")
@@ -80,7 +83,13 @@ def question_of(
         raise InvalidInputError(
             "The probability of the evidence is a single number, so it takes no `variables`."
         )
-    model = load_model(ref.dataset_id, context)
+    model = load_any_model(ref.dataset_id, context)
+    if raw and not isinstance(model, SpectralModel):
+        raise InvalidInputError(
+            "Only a spectral model has `raw` estimates. This one's answers need no repair."
+        )
+    if approximate and isinstance(model, SpectralModel):
+        raise InvalidInputError("A spectral model needs no approximation. Leave out `approximate`.")
     variables = context.cache.get(
         ("variables", ref.dataset_id), lambda: Variables(model), lambda built: 300 * len(built.names)
     )
@@ -91,4 +100,4 @@ def question_of(
         findings += read_findings(context.sources[evidence.dataset_id], variables, context.control)
     chosen = variables.positions.indices(dict.fromkeys(names)) if names else None
     known = evidence_of(findings, variables)
-    return Question(model, variables, known, task, chosen, approximate, ref.dataset_id, context)
+    return Question(model, variables, known, task, chosen, approximate, raw, ref.dataset_id, context)

@@ -8,22 +8,36 @@ import numpy as np
 
 from sepset_engine.arrays import Floats, Ints
 from sepset_engine.errors import InvalidInputError
-from sepset_engine.model import Model
+from sepset_engine.latent.model import needs_em
 from sepset_engine.names import Names
+from sepset_worker.models.native import AnyModel
 from sepset_worker.tables.spelling import is_ambiguous, number_label, parse_number, quoted, tidy
 from sepset_worker.tables.states import StateMeanings
+
+
+class _Positions(Names):
+    """Only in a spectral model is a hidden variable not among the names."""
+
+    def __init__(self, names: Sequence[str], hidden: Sequence[str]) -> None:
+        super().__init__(names, "variable of the model")
+        self._hidden = hidden
+
+    def index(self, name: str) -> int:
+        if name not in self and name in self._hidden:
+            raise needs_em(f"the hidden variable {name!r}")
+        return super().index(name)
 
 
 class Variables:
     """`states` has None for a continuous variable."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: AnyModel) -> None:
         self.names: tuple[str, ...] = model.distribution.variables
         self.states: Sequence[tuple[str, ...] | None] = getattr(
             model.distribution, "states", [None] * len(self.names)
         )
         self.bins = model.bins
-        self.positions = Names(self.names, "variable of the model")
+        self.positions = _Positions(self.names, model.hidden)
 
     @cached_property
     def by_name(self) -> dict[str, tuple[str, ...] | None]:

@@ -1,0 +1,87 @@
+"""The options for hidden variables, which `fit` and `rank` share."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from sepset.cli.options import assignments, name_lists, split_names, stacked
+from sepset.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from sepset import Client
+
+_SHAPES = "class=STATES, hmm=STATES[,ORDER], factorial=STATES,STATES,... or tree=STATES[,BRANCHING]"
+
+
+def numbers_by_node(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Any:
+    given = assignments(context, parameter, tuple(name_lists(context, parameter, values)))
+    return {node: click.INT.convert(text, parameter, context) for node, text in given.items()}
+
+
+def _anchors(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Any:
+    given = assignments(context, parameter, values)
+    return {tuple(split_names(separator)): split_names(names) for separator, names in given.items()}
+
+
+def _shape(context: click.Context, parameter: click.Parameter, value: str | None) -> Any:
+    """A function from columns to a graph."""
+    if value is None:
+        return None
+    from sepset import latent
+
+    name, _, listed = value.partition("=")
+    numbers = [click.INT.convert(text, parameter, context) for text in split_names(listed)]
+    match name, numbers:
+        case "class", [states]:
+            return lambda columns: latent.latent_class(columns, states)
+        case "hmm", [_] | [_, _]:
+            return lambda columns: latent.hmm(columns, *numbers)
+        case "factorial", [_, *_]:
+            return lambda columns: latent.factorial_hmm(columns, numbers)
+        case "tree", [_] | [_, _]:
+            return lambda columns: latent.latent_tree(columns, *numbers)
+    raise click.BadParameter(f"{value!r} should look like {_SHAPES}.")
+
+
+hidden_options = stacked(
+    click.option(
+        "--hidden",
+        multiple=True,
+        metavar="NODE=N",
+        callback=numbers_by_node,
+        help="A node without a column, and its number of states. Repeatable.",
+    ),
+    click.option(
+        "--shape", callback=_shape, help=f"In place of GRAPH, one over the columns in order: {_SHAPES}."
+    ),
+    click.option(
+        "--anchors",
+        multiple=True,
+        metavar="H,...=A,B,...",
+        callback=_anchors,
+        help="The observed variables that stand for a separator's sides. Repeatable.",
+    ),
+)
+
+
+def graph_or_shape(
+    lab: "Client", graph: str | None, shape: Callable[[Any], Any] | None, table: Any, options: dict[str, Any]
+) -> Any:
+    """A shape goes over the table's columns or, without a table, the nodes of --state-counts."""
+    if shape is None:
+        return graph
+    if graph is not None:
+        raise InvalidInputError("Give GRAPH or --shape, not both.")
+    if table is None:
+        if not options["state_counts"]:
+            raise InvalidInputError(
+                "--shape needs columns: give --table, or --state-counts for each in order."
+            )
+        return shape(options["state_counts"])
+    from sepset.calls.tables import TableOptions
+
+    reading = {name: options[name] for name in TableOptions.__annotations__}
+    columns = lab.describe(table, **reading).result().columns
+    usable = [column.name for column in columns if column.type != "left out"]
+    return shape([name for name in options["columns"] if name in usable] or usable)

@@ -1,0 +1,110 @@
+"""The result of `rank`, which a spectral model carries too."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
+from typing import TYPE_CHECKING, Any, Self
+
+from sepset.results.result import Listing, Result
+from sepset.v1 import rank_pb2
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from sepset.job import Job
+
+_VERDICTS = {
+    number: name.removeprefix("VERDICT_").lower().replace("_", " ")
+    for name, number in rank_pb2.SeparatorRank.Verdict.items()
+}
+
+
+@dataclass(frozen=True)
+class SeparatorRank:
+    """One edge of the junction tree, with the rank `needed`, `allowed` by the graph and `shown` by data.
+
+    `verdict` is learnable (without data), confirmed, redundant, saturated, unconfirmed, contradicted or
+    "not learnable". `inside` and `outside` are the two sides' anchors, which were widened if `retried`, and
+    `correlations` the leading canonical ones between the sides.
+    """
+
+    variables: tuple[str, ...]
+    needed: int
+    allowed: int
+    shown: int | None
+    verdict: str
+    explanation: str
+    inside: tuple[str, ...]
+    outside: tuple[str, ...]
+    correlations: tuple[float, ...]
+    retried: bool
+
+    @classmethod
+    def of(cls, message: rank_pb2.SeparatorRank) -> Self:
+        return cls(
+            tuple(message.variables),
+            message.needed,
+            message.allowed,
+            message.shown if message.HasField("shown") else None,
+            _VERDICTS.get(message.verdict, "unknown"),
+            message.explanation,
+            tuple(message.inside),
+            tuple(message.outside),
+            tuple(message.correlations),
+            message.retried,
+        )
+
+
+@dataclass
+class RankCheck(Result):
+    separators: tuple[SeparatorRank, ...]
+    notes: tuple[str, ...] = ()
+
+    @property
+    def learnable(self) -> bool:
+        """Whether no separator stands in the way of a spectral fit."""
+        return all(separator.verdict != "not learnable" for separator in self.separators)
+
+    @classmethod
+    def assemble(cls, parts: Iterator[rank_pb2.RankPart], job: "Job[Any]") -> Self:
+        notes = tuple(next(parts).summary.notes)
+        return cls(tuple(cls.unpack(parts)), notes)
+
+    @classmethod
+    def unpack(cls, parts: Iterator[rank_pb2.RankPart]) -> Iterator[SeparatorRank]:
+        return (SeparatorRank.of(message) for part in parts for message in part.separators.separators)
+
+    def fields(self) -> dict[str, Any]:
+        return {"learnable": self.learnable, "separators": self.separators, "notes": self.notes}
+
+    def listing(self) -> Listing:
+        rows: list[tuple[str | int | float, ...]] = [
+            (
+                ", ".join(one.variables),
+                one.needed,
+                one.allowed,
+                one.shown or "",
+                one.verdict,
+                f"{', '.join(one.inside)} | {', '.join(one.outside)}{' (retried)' * one.retried}",
+            )
+            for one in self.separators
+        ]
+        return Listing("Ranks", ("separator", "needed", "allowed", "shown", "verdict", "anchors"), rows)
+
+    def summary(self) -> list[str | Listing]:
+        counts = Counter((separator.verdict, separator.explanation) for separator in self.separators)
+        meanings = [f"{verdict.capitalize()} ({count:,}): {why}" for (verdict, why), count in counts.items()]
+        if not self.separators:
+            outcome = "No separator lies between observed variables, so a model is just their frequencies."
+        else:
+            outcome = f"The spectral method {'can' if self.learnable else 'cannot'} learn this graph."
+        return [self.listing(), *meanings, outcome, *self.notes]
+
+    def to_arrow(self) -> "pa.Table":
+        import pyarrow as pa
+
+        text, number = pa.string(), pa.uint64()
+        names = pa.list_(text)
+        types = names, number, number, number, text, text, names, names, pa.list_(pa.float64()), pa.bool_()
+        schema = pa.schema(zip(SeparatorRank.__annotations__, types, strict=True))
+        return pa.Table.from_pylist(list(map(asdict, self.separators)), schema)

@@ -1,0 +1,139 @@
+"""Canonical correlations between the features of a separator's two sides."""
+
+from dataclasses import dataclass, replace
+from itertools import accumulate, combinations, pairwise
+from math import prod
+
+import numpy as np
+
+from sepset_engine.arrays import Floats, Ragged, offsets_of
+from sepset_engine.fitting.count_kernels import count_rows
+from sepset_engine.fitting.samples import Samples
+from sepset_engine.latent.anchors import Side
+from sepset_engine.latent.graph import Scope
+from sepset_engine.table import MISSING
+
+_NEGLIGIBLE = 1e-12
+# Whitening magnifies rounding, so correlations below this count for nothing, however many rows there are.
+_ROUNDING = 1e-9
+_RIDGE = 0.3
+_MARGIN = 1.5
+_CHANCE_ROWS = 2
+_LARGEST_KEPT_TABLE = 1024
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """A vector-valued function of a sample: the sum, over blocks, of the row for the block's joint state."""
+
+    blocks: tuple[Scope, ...]
+    tables: tuple[Floats, ...]
+
+    @property
+    def dimension(self) -> int:
+        return int(self.tables[0].shape[1])
+
+
+CONSTANT = Projection(((),), (np.ones((1, 1)),))
+
+
+@dataclass(frozen=True, eq=False)
+class Correlations:
+    """`values` descend, and `shown` is the rank that stands out from their noise.
+
+    `inward` is f and `outward` is g: each is 1, and then its side's leading canonical variates. Those of g
+    are divided by their correlations, with a ridge, so that E[f gᵀ] is close to the identity.
+    """
+
+    values: Floats
+    shown: int
+    inward: Projection
+    outward: Projection
+
+
+class Moments:
+    """Means over the complete samples. `size` is the number of rows that they are worth."""
+
+    def __init__(self, samples: Samples) -> None:
+        if samples.codes.min() == MISSING:
+            complete = samples.codes.min(axis=0) != MISSING
+            samples = replace(
+                samples, codes=samples.codes.compress(complete, 1), weights=samples.weights[complete]
+            )
+        self.samples = samples
+        total = float(samples.weights.sum())
+        self.shares = samples.weights / total if total else samples.weights
+        self.size = samples.effective_size
+        self._state_counts: list[int] = samples.state_counts.tolist()
+        self._kept: dict[Scope, Floats] = {}
+
+    def states(self, scope: Scope) -> int:
+        return prod(self._state_counts[variable] for variable in scope)
+
+    def frequencies(self, scopes: list[Scope]) -> list[Floats]:
+        """Flat tables. The small ones are kept, since neighbouring separators share most of them."""
+        new = [scope for scope in dict.fromkeys(scopes) if scope not in self._kept]
+        members, samples = Ragged.of(new), self.samples
+        offsets = offsets_of(np.array([self.states(scope) for scope in new], np.int64))
+        values, places = np.zeros(offsets[-1]), np.empty(len(self.shares), np.int64)
+        layout = members.offsets, members.values, offsets, samples.state_counts
+        count_rows(0, len(new), *layout, samples.codes, self.shares, places, values)
+        found = {scope: values[a:b] for scope, (a, b) in zip(new, pairwise(offsets.tolist()), strict=True)}
+        self._kept |= {scope: own.copy() for scope, own in found.items() if len(own) <= _LARGEST_KEPT_TABLE}
+        return [found[scope] if scope in found else self._kept[scope] for scope in scopes]
+
+    def correlate(self, inside: Side, outside: Side, rank: int) -> Correlations:
+        """The projections keep at most `rank` dimensions."""
+        means, covariance = self._covariance(inside.blocks + outside.blocks)
+        cut = sum(map(self.states, inside.blocks))
+        left, right = _whitener(covariance[:cut, :cut]), _whitener(covariance[cut:, cut:])
+        whitened = left.T @ covariance[:cut, cut:] @ right
+        u, values, vt = np.linalg.svd(whitened, full_matrices=False)
+        kept = min(rank - 1, np.count_nonzero(values > _NEGLIGIBLE))
+        inverses = values[:kept] / (values[:kept] ** 2 + _RIDGE * sum(whitened.shape) / self.size)
+        return Correlations(
+            values,
+            self._rank_shown(whitened, left, right),
+            self._projection(inside.blocks, means[:cut], left @ u[:, :kept]),
+            self._projection(outside.blocks, means[cut:], right @ vt[:kept].T * inverses),
+        )
+
+    def _rank_shown(self, whitened: Floats, left: Floats, right: Floats) -> int:
+        """1, and the leading singular values that exceed those of a random matrix of what is left."""
+        (a, b), earlier = whitened.shape, np.arange(min(whitened.shape))
+        if not len(earlier):
+            return 1
+        noise = (np.sqrt(a - earlier) + np.sqrt(b - earlier) + _MARGIN) / np.sqrt(self.size)
+        # Two rare states that meet in a row or two correlate strongly by chance. Adding this to each variance
+        # keeps so few rows under the noise, and hardly touches common states.
+        added = _CHANCE_ROWS / (self.size * noise[0])
+        rows, columns = ((1 + added * (whitener**2).sum(axis=0)) ** -0.5 for whitener in (left, right))
+        values = np.linalg.svd(rows[:, None] * whitened * columns, compute_uv=False)
+        return 1 + int(np.cumprod(values > np.maximum(noise, _ROUNDING)).sum())
+
+    def _covariance(self, blocks: tuple[Scope, ...]) -> tuple[Floats, Floats]:
+        """The mean and covariance of the blocks' one-hot codes, end to end."""
+        spans = self._spans(blocks)
+        pairs = list(combinations(sorted(range(len(blocks)), key=blocks.__getitem__), 2))
+        tables = self.frequencies([*blocks, *(blocks[a] + blocks[b] for a, b in pairs)])
+        means = np.concatenate(tables[: len(blocks)])
+        products = np.zeros((len(means), len(means)))
+        for (a, b), table in zip(pairs, tables[len(blocks) :], strict=True):
+            products[spans[a], spans[b]] = table.reshape(len(tables[a]), -1)
+        return means, products + products.T + np.diag(means) - np.outer(means, means)
+
+    def _projection(self, blocks: tuple[Scope, ...], means: Floats, directions: Floats) -> Projection:
+        whole = np.column_stack([np.zeros(len(means)), directions])
+        tables = tuple(whole[span] for span in self._spans(blocks))
+        # Every sample takes one row of the first table, so the constant and the centring can go there.
+        tables[0][:] += np.append(1, -means @ directions)
+        return Projection(blocks, tables)
+
+    def _spans(self, blocks: tuple[Scope, ...]) -> list[slice]:
+        return [slice(*ends) for ends in pairwise(accumulate(map(self.states, blocks), initial=0))]
+
+
+def _whitener(covariance: Floats) -> Floats:
+    variances, axes = np.linalg.eigh(covariance)
+    kept = variances > _NEGLIGIBLE
+    return np.asarray(axes[:, kept] / np.sqrt(variances[kept]))

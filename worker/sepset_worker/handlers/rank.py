@@ -1,0 +1,26 @@
+from collections.abc import Iterator
+
+from sepset.v1.rank_pb2 import RankPart, RankSpec
+from sepset_engine.fitting.report import Options
+from sepset_engine.latent.fit import check_graph, check_table
+from sepset_worker.context import Context
+from sepset_worker.handlers.fit import bins_of, graph_for
+from sepset_worker.messages.batching import batches
+from sepset_worker.messages.graphs import load_graph
+from sepset_worker.messages.hidden import hidden_of
+from sepset_worker.messages.ranks import rank_message
+from sepset_worker.messages.tables import load_table
+
+
+def run(spec: RankSpec, context: Context) -> Iterator[RankPart]:
+    hidden, options = hidden_of(spec.hidden), Options(cliques=spec.cliques, bins=bins_of(spec))
+    if spec.HasField("table"):
+        reading = load_table(spec.table, context)
+        graph = graph_for(spec.graph, reading, context)
+        ranks, notes = check_table(reading.table, graph, hidden, context.control, options)
+        notes += reading.notes
+    else:
+        ranks, notes = check_graph(load_graph(spec.graph, context), hidden, spec.cliques, context.control)
+    yield RankPart(summary=RankPart.Summary(notes=notes))
+    for batch in batches(map(rank_message, ranks)):
+        yield RankPart(separators=RankPart.Separators(separators=batch))

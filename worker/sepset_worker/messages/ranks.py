@@ -1,0 +1,8 @@
+"""The rank check, as a job's result and a spectral model's file both hold it."""
+
+from sepset.v1.rank_pb2 import SeparatorRank
+from sepset_engine.latent import model
+
+
+def rank_message(rank: model.SeparatorRank) -> SeparatorRank:
+    return SeparatorRank(**vars(rank) | {"verdict": f"VERDICT_{rank.verdict.name}"})
