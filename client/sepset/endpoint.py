@@ -86,7 +86,7 @@ class Endpoint:
         context.set_alpn_protocols(["h2"])
         try:
             plain = socket.create_connection((self.host, self.port), timeout=10)
-        except OSError as error:
+        except (OSError, UnicodeError) as error:
             raise UnavailableError(f"No sepset server answers at {self.address}: {error}.") from None
         try:
             with plain, context.wrap_socket(plain, server_hostname=self.host) as secure:

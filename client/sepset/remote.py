@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+import ssl
 import time
 from collections.abc import Callable, Iterator
 from threading import Lock
@@ -37,7 +38,11 @@ def open_channel(endpoint: Endpoint) -> grpc.Channel:
         # Through a proxy, a token in clear would leave this host.
         return grpc.insecure_channel(target, [*_CHANNEL_OPTIONS, ("grpc.enable_http_proxy", 0)])
     name = [("grpc.ssl_target_name_override", endpoint.server_name)] if endpoint.server_name else []
-    credentials = grpc.ssl_channel_credentials(endpoint.certificate.encode() or None)
+    # The authorities that `sepset login` goes by. gRPC's own list lacks any that this host has added.
+    trusted = endpoint.certificate or "".join(
+        map(ssl.DER_cert_to_PEM_cert, ssl.create_default_context().get_ca_certs(binary_form=True))
+    )
+    credentials = grpc.ssl_channel_credentials(trusted.encode() or None)
     return grpc.secure_channel(target, credentials, [*_CHANNEL_OPTIONS, *name])
 
 
@@ -45,13 +50,18 @@ class RemoteTransport:
     def __init__(self, endpoint: Endpoint, token: str, patience: float) -> None:
         if not (token.isascii() and token.strip().isprintable()):
             raise InvalidInputError("The token has characters that no token has. Copy it again.")
-        self._address = endpoint.address
+        self._endpoint = endpoint
+        self._token = token
         self._patience = patience
         self._metadata = (("authorization", f"Bearer {token.strip()}".strip()),)
         self._channel = open_channel(endpoint)
         self._stub = SepsetStub(self._channel)
         self._answered = self._closed = False
         self._away_since: float | None = None
+
+    def reopened(self) -> "RemoteTransport":
+        """A new transport to the same server with the same token, whether or not this one is closed."""
+        return RemoteTransport(self._endpoint, self._token, self._patience)
 
     def upload(self, file_name: str, file: IO[bytes]) -> Any:
         reading = Lock()
@@ -123,10 +133,12 @@ class RemoteTransport:
             self._check_open()
             stream = getattr(self._stub, method)(request, metadata=self._metadata)
             try:
-                # The server sends its headers at once, so a quiet job still counts as an answer.
+                # The server sends a header before it waits for a job, so a quiet one counts as an answer.
                 if stream.initial_metadata():
                     self._note_answer()
-                yield from stream
+                for response in stream:
+                    self._note_answer()
+                    yield response
                 return
             except grpc.RpcError as error:
                 self._wait_or_raise(error)
@@ -159,12 +171,12 @@ class RemoteTransport:
         # An address that never answered is more likely mistyped than restarting.
         if time.monotonic() - since > (self._patience if self._answered else min(self._patience, 2)):
             self._away_since = None
-            raise UnavailableError(_explain(self._address, error.details() or "")) from None
+            raise UnavailableError(_explain(self._endpoint.address, error.details() or "")) from None
         time.sleep(_RETRY_SECONDS)
 
 
 def _explain(address: str, details: str) -> str:
-    if "Redis" in details:
+    if details.startswith(("Redis", "The ")):  # the server's own words, not gRPC's
         return f"The server at {address} cannot work just now. {details}"
     if any(sign in details.lower() for sign in ("handshake", "certificate", "peer name", "socket closed")):
         return f"No trusted connection to {address} could be made. Run `sepset login {address}` to check it."

@@ -4,31 +4,19 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
 from typing import Any
 
 import grpc
+from cachetools import TTLCache
 
 from sepset.errors import AuthenticationError, LimitError, SepsetError
 from sepset_server.metrics import count_call
-from sepset_store.accounts import Accounts
+from sepset_store.accounts import Accounts, act_with
 
 _OPEN_SERVICE = "/grpc.health.v1.Health/"
-_UNKNOWN = "The server does not know this token. It may be mistyped or revoked."
+_OWN_SERVICE = "/sepset."
 
-
-@dataclass(frozen=True)
-class Caller:
-    name: str
-    token: str = field(repr=False)
-
-    def confirm(self, accounts: Accounts) -> None:
-        """For a call that has lasted so long that its token may have been revoked."""
-        if accounts.owner_of(self.token) != self.name:
-            raise AuthenticationError(_UNKNOWN)
-
-
-caller: ContextVar[Caller] = ContextVar("caller")
+caller: ContextVar[str] = ContextVar("caller")
 
 
 class Authentication(grpc.aio.ServerInterceptor):
@@ -36,31 +24,33 @@ class Authentication(grpc.aio.ServerInterceptor):
         self._accounts = accounts
         self._rate = requests_per_second
         self._paid_until: dict[str, float] = {}
+        self._owners: TTLCache[str, str] = TTLCache(10_000, ttl=1)
 
     async def intercept_service(
         self, continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]], call: grpc.HandlerCallDetails
     ) -> Any:
         if not call.method.startswith(_OPEN_SERVICE):
             try:
-                known = await self._identify(str(dict(call.invocation_metadata).get("authorization", "")))
-                self._charge(known.name)
+                caller.set(user := await self._identify(call))
+                self._charge(user)
             except SepsetError as error:
                 count_call("refused", error.status, 0)
                 return _refusal(error)
-            caller.set(known)
         return await continuation(call)
 
-    async def _identify(self, authorization: str) -> Caller:
-        scheme, _, token = authorization.partition(" ")
+    async def _identify(self, call: grpc.HandlerCallDetails) -> str:
+        scheme, _, token = str(dict(call.invocation_metadata).get("authorization", "")).partition(" ")
         if scheme.lower() != "bearer" or not token:
             raise AuthenticationError(
                 "The server needs a token: run `sepset login`, give --token or set SEPSET_TOKEN. "
                 "The first one is in admin.token, in the server's data folder."
             )
-        user = await asyncio.to_thread(self._accounts.owner_of, token)
+        # A remembered owner admits nobody: the ledger checks the token with all that it is asked to do.
+        act_with(token)
+        user = self._owners.get(token) if call.method.startswith(_OWN_SERVICE) else None
         if user is None:
-            raise AuthenticationError(_UNKNOWN)
-        return Caller(user, token)
+            user = self._owners[token] = await asyncio.to_thread(self._accounts.owner_of, token)
+        return user
 
     def _charge(self, user: str) -> None:
         """A leaky bucket that holds two seconds' calls."""

@@ -1,12 +1,10 @@
 """Tells watchers when their job changes, over one Redis connection for all of them."""
 
 import asyncio
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from threading import Thread
 
-import redis
+import redis.asyncio
 
 from sepset_store.ledger import CHANGES_CHANNEL
 
@@ -14,10 +12,9 @@ from sepset_store.ledger import CHANGES_CHANNEL
 class Changes:
     """A notice can be lost while Redis is away, so watchers also look now and then by themselves."""
 
-    def __init__(self, connection: redis.Redis) -> None:
+    def __init__(self, redis_url: str) -> None:
         self._watchers: dict[str, set[asyncio.Event]] = {}
-        self._loop = asyncio.get_running_loop()
-        Thread(target=self._listen, args=[connection], daemon=True).start()
+        self._listening = asyncio.create_task(self._listen(redis.asyncio.Redis.from_url(redis_url)))
 
     @contextmanager
     def watch(self, job_id: str) -> Iterator[asyncio.Event]:
@@ -31,18 +28,13 @@ class Changes:
             if not watchers:
                 del self._watchers[job_id]
 
-    def _listen(self, connection: redis.Redis) -> None:
-        while not self._loop.is_closed():
+    async def _listen(self, connection: redis.asyncio.Redis) -> None:
+        while True:
             try:
-                with connection.pubsub(ignore_subscribe_messages=True) as notices:
-                    notices.subscribe(CHANGES_CHANNEL)
-                    while not self._loop.is_closed():
-                        notice = notices.get_message(timeout=1)
-                        if notice and (job_id := notice["data"].decode()) in self._watchers:
-                            self._loop.call_soon_threadsafe(self._notify, job_id)
+                async with connection.pubsub(ignore_subscribe_messages=True) as notices:
+                    await notices.subscribe(CHANGES_CHANNEL)
+                    async for notice in notices.listen():
+                        for changed in self._watchers.get(notice["data"].decode(), ()):
+                            changed.set()
             except redis.RedisError:
-                time.sleep(0.5)
-
-    def _notify(self, job_id: str) -> None:
-        for changed in self._watchers.get(job_id, ()):
-            changed.set()
+                await asyncio.sleep(0.5)

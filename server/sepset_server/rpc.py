@@ -28,7 +28,7 @@ def rpc(method: Callable[..., Any]) -> Callable[..., Awaitable[Any]]:
     @wraps(method)
     async def answer(service: object, request: Any, context: Any) -> Any:
         started, status = time.monotonic(), "CANCELLED"
-        arguments = service, caller.get().name, request
+        arguments = service, caller.get(), request
         try:
             reply = await (
                 method(*arguments, context) if streaming else asyncio.to_thread(method, *arguments)

@@ -27,7 +27,7 @@ class Service(Administration):
     def __init__(self, store: Store, limits: Limits) -> None:
         super().__init__(store, limits)
         self._ledger = store.ledger
-        self._changes = Changes(store.redis)
+        self._changes = Changes(store.script.url)
         self._uploads = Uploads(store, limits)
 
     @rpc
@@ -49,7 +49,6 @@ class Service(Administration):
         try:
             with await asyncio.to_thread(self._store.blobs.open, dataset.blob) as file:
                 file.seek(min(request.offset, dataset.message.size))
-                await context.send_initial_metadata([("sepset-dataset", dataset.message.id)])
                 while chunk := await asyncio.to_thread(file.read, CHUNK_BYTES):
                     await context.write(datasets_pb2.DownloadResponse(chunk=chunk))
         except FileNotFoundError:
@@ -79,7 +78,7 @@ class Service(Administration):
 
     @rpc
     async def StreamResults(self, user: str, request: jobs_pb2.StreamResultsRequest, context: Any) -> None:
-        async for event in stream_events(self._store, self._changes, request.id, request.cursor):
+        async for event in stream_events(self._store, self._changes, user, request.id, request.cursor):
             if event is None:
                 await context.send_initial_metadata([("sepset-job", request.id)])
             else:

@@ -12,7 +12,6 @@ from sepset_store.wakeups import QUEUE, wake
 
 logger = logging.getLogger(__name__)
 
-_MAX_WAKEUPS = 32
 _MAX_DELETIONS = 500
 
 
@@ -21,14 +20,17 @@ class Sweeper:
         self._store = store
         self._retention_days = retention_days
         self._reachable_since = time.monotonic()
+        self._last_clock = 0
 
     def sweep(self) -> Load | None:
         """None if Redis did not answer."""
         try:
             self._expire_leases()
             load = self._store.tasks.load()
+            self._last_clock = load.clock
             if load.waiting and not self._store.redis.exists(QUEUE):
-                wake(self._store.celery, min(load.waiting, _MAX_WAKEUPS))
+                free = sum(worker.slots + 1 - worker.busy for worker in load.workers)
+                wake(self._store.celery, min(load.waiting, max(free, 1)))
             if self._retention_days:
                 self._store.ledger.delete_older(self._retention_days * 86_400, _MAX_DELETIONS)
             self._collect_garbage()
@@ -41,7 +43,8 @@ class Sweeper:
     def _expire_leases(self) -> None:
         # Nobody could renew a lease while Redis was away, so workers first get one lease's time to do it.
         if time.monotonic() - self._reachable_since > LEASE_SECONDS:
-            for task in self._store.tasks.expire_leases():
+            # By the last sweep's clock, since a Redis that was only paused answers this call first.
+            for task in self._store.tasks.expire_leases(self._last_clock):
                 job, part = task.split("/")
                 logger.warning("task lost its worker", extra={"job": job, "part": int(part)})
 

@@ -75,12 +75,12 @@ class _Upload:
         self._creation = ExitStack()
 
     def begin(self) -> None:
-        self._reserve()
+        self._reserve(again=False)
         self._file = self._creation.enter_context(self._store.blobs.create(self._id))
 
     def write(self, chunk: bytes) -> None:
         if time.monotonic() - self._reserved > _IDLE_SECONDS / 10:
-            self._reserve()
+            self._reserve(again=True)
         self._digest.update(chunk)
         with self._creation as creation:
             self._file.write(chunk)
@@ -102,6 +102,6 @@ class _Upload:
         """Removes the blob, unless it has been sealed."""
         self._creation.__exit__(InterruptedError, InterruptedError(), None)
 
-    def _reserve(self) -> None:
-        self._store.ledger.reserve_blob(self._id, _IDLE_SECONDS)
+    def _reserve(self, again: bool) -> None:
+        self._store.ledger.reserve_blob(self._id, _IDLE_SECONDS, again)
         self._reserved = time.monotonic()

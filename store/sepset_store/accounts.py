@@ -6,7 +6,7 @@ import secrets
 
 from sepset.errors import InvalidInputError
 from sepset.v1.lab_pb2 import User
-from sepset_store.script import Script
+from sepset_store.script import Script, acting_token
 
 ADMINISTRATOR = "admin"
 
@@ -27,8 +27,8 @@ class Accounts:
     def set_token(self, user: str, token: str | None) -> None:
         self._run("set_token", user=user, token=_digest(token) if token else "")
 
-    def owner_of(self, token: str) -> str | None:
-        return self._run("token_owner", token=_digest(token)) or None
+    def owner_of(self, token: str) -> str:
+        return str(self._run("token_owner", token=_digest(token)))
 
     def users(self) -> list[User]:
         return sorted((User(**fields) for fields in self._run("list_users")), key=lambda user: user.name)
@@ -40,6 +40,11 @@ class Accounts:
 def new_token() -> str:
     # The prefix keeps a token from starting with "-", and lets secret scanners know it.
     return f"sepset_{secrets.token_urlsafe(32)}"
+
+
+def act_with(token: str) -> None:
+    """From now on, this context can use the ledger only for as long as the token is valid."""
+    acting_token.set(_digest(token))
 
 
 def _digest(token: str) -> str:

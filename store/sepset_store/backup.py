@@ -2,13 +2,15 @@
 
 import io
 import json
+import secrets
 import tarfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from shutil import copyfileobj
 from typing import IO, Any
 
-from sepset.errors import ConflictError, InvalidInputError
+from sepset.errors import ConflictError, InvalidInputError, NotFoundError
 from sepset.replacing import replacing
 from sepset_store.blobs import Blobs
 from sepset_store.script import FORMAT, Script, newer_format
@@ -16,14 +18,14 @@ from sepset_store.store import MARKER, Store, deployment_id
 
 _LEDGER = "ledger.json"
 _SECRETS = ("admin.token", "certificate.pem", "key.pem")
-_HOLD = "sepset:backup"
-_HOLD_SECONDS = 6 * 3600
+_HOLD_MILLISECONDS = 6 * 3600 * 1000
 
 
 def back_up(store: Store, data: Path, path: Path) -> int:
     """Safe while the server runs. Returns the number of blobs."""
-    # While this key exists no blob is collected, so all that the snapshot names stay.
-    store.redis.set(_HOLD, 1, ex=_HOLD_SECONDS)
+    # While a backup holds them no blob is collected, so all that the snapshot names stay.
+    hold = partial(store.script, "hold_blobs", holder=secrets.token_hex(8))
+    hold(delay=_HOLD_MILLISECONDS)
     try:
         keys = store.script("snapshot")
         blobs = list(_blobs_in(keys))
@@ -33,11 +35,15 @@ def back_up(store: Store, data: Path, path: Path) -> int:
                 if (data / name).exists():
                     _add(archive, name, io.BytesIO((data / name).read_bytes()))
             for blob in [*blobs, MARKER]:
-                store.redis.set(_HOLD, 1, ex=_HOLD_SECONDS)
-                with store.blobs.open(blob) as content:
+                hold(delay=_HOLD_MILLISECONDS)
+                try:
+                    content = store.blobs.open(blob)
+                except FileNotFoundError:
+                    raise NotFoundError(f"The blob {blob} is missing, so no backup was made.") from None
+                with content:
                     _add(archive, f"blobs/{blob}", content)
     finally:
-        store.redis.delete(_HOLD)
+        hold(delay=0)
     return len(blobs)
 
 
@@ -58,7 +64,7 @@ def restore(path: Path, script: Script, blobs: Blobs, data: Path) -> None:
             for name in set(_SECRETS).intersection(archive.getnames()):
                 with replacing(data / name, 0o600) as file:
                     copyfileobj(_member(archive, name), file)
-    except (tarfile.TarError, EOFError, KeyError, json.JSONDecodeError) as error:
+    except (tarfile.TarError, EOFError, KeyError, TypeError, ValueError) as error:
         raise InvalidInputError(f"{path} is not a whole sepset backup: {error}") from None
     _write_keys(script, ledger["keys"])
 

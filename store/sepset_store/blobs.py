@@ -24,10 +24,11 @@ class Blobs:
 
     def prepare(self) -> None:
         if self._local:
-            os.makedirs(self._root, mode=0o700, exist_ok=True)  # noqa: PTH103
+            with _reachable():
+                os.makedirs(self._root, mode=0o700, exist_ok=True)  # noqa: PTH103
 
     def open(self, blob: str) -> BinaryIO:
-        return self._open(blob, "rb")
+        return self._open(blob, "rb", FileNotFoundError)
 
     def read(self, blob: str) -> bytes:
         with self.open(blob) as file:
@@ -47,21 +48,24 @@ class Blobs:
         except BaseException as error:
             with suppress(OSError, SepsetError):
                 self.delete(blob)
-            if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
-                raise LimitError("The server's disk is full. Delete what you no longer need.") from error
+            _refuse_if_full(error)
             raise
 
     def delete(self, blob: str) -> None:
-        with suppress(FileNotFoundError), _reachable():
+        with _reachable(), suppress(FileNotFoundError):
             self._filesystem.rm_file(f"{self._root}/{blob}")
 
-    def _open(self, blob: str, mode: str) -> BinaryIO:
+    def _open(self, blob: str, mode: str, *expected: type[Exception]) -> BinaryIO:
         path = f"{self._root}/{blob}"
-        if self._local:
-            # A real file, which libraries can map and sync.
-            return cast(BinaryIO, open(path, mode))  # noqa: PTH123
-        with _reachable():
-            return cast(BinaryIO, self._filesystem.open(path, mode, block_size=_BLOCK_BYTES))
+        with _reachable(*expected):
+            if self._local:
+                # A real file, which libraries can map and sync.
+                return cast(BinaryIO, open(path, mode))  # noqa: PTH123
+            file = self._filesystem.open(path, mode, block_size=_BLOCK_BYTES)
+        # An object store is reached again at each of these.
+        for method in ("read", "write", "close"):
+            setattr(file, method, _reachable(*expected)(getattr(file, method)))
+        return cast(BinaryIO, file)
 
     @property
     def _filesystem(self) -> Any:
@@ -77,14 +81,20 @@ class Blobs:
 
 
 @contextmanager
-def _reachable() -> Iterator[None]:
+def _reachable(*expected: type[Exception]) -> Iterator[None]:
     """Each object store's library has exceptions of its own."""
     try:
         yield
-    except (FileNotFoundError, SepsetError):
+    except (SepsetError, *expected):
         raise
     except Exception as error:
+        _refuse_if_full(error)
         raise UnavailableError(f"The blob store cannot be used: {error}") from error
+
+
+def _refuse_if_full(error: BaseException) -> None:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        raise LimitError("The server's disk is full. Delete what you no longer need.") from error
 
 
 def _sync_folder(path: str) -> None:

@@ -23,9 +23,9 @@ class Ledger:
     def __init__(self, script: Script) -> None:
         self._run = script
 
-    def reserve_blob(self, blob: str, seconds: float) -> None:
-        """Have a blob deleted after this long, unless it is committed or reserved again."""
-        self._run("reserve_blob", blob=blob, delay=round(seconds * 1000))
+    def reserve_blob(self, blob: str, seconds: float, again: bool = False) -> None:
+        """Have a blob deleted after this long, unless by then it is committed or reserved `again`."""
+        self._run("reserve_blob", blob=blob, delay=round(seconds * 1000), again=again)
 
     def commit_dataset(self, user: str, dataset: NewDataset, limits: Limits) -> DatasetRecord:
         reply = self._run("commit_dataset", user=user, dataset=asdict(dataset), storage=limits.storage)

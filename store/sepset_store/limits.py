@@ -1,6 +1,7 @@
 """What one user, upload or job may use. A job takes the limits of the front end that accepted it."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any
 
 
@@ -21,6 +22,11 @@ class Limits:
 
     @property
     def memory_here(self) -> int:
-        import psutil
+        return self.job_memory or _host_memory() // 2
 
-        return self.job_memory or psutil.virtual_memory().total // 2
+
+@cache
+def _host_memory() -> int:
+    import psutil
+
+    return psutil.virtual_memory().total

@@ -1,6 +1,7 @@
 """The connection to Redis, and the one script through which the ledger changes."""
 
 import json
+from contextvars import ContextVar
 from importlib.resources import files
 from typing import Any
 
@@ -9,6 +10,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from sepset.errors import (
+    AuthenticationError,
     ConflictError,
     ForbiddenError,
     InvalidInputError,
@@ -22,6 +24,9 @@ from sepset.specs import key_taken, name_taken, not_found
 FORMAT = 1
 
 _FILES = ("prelude", "records", "datasets", "queue", "jobs", "tasks", "deletion", "accounts", "operations")
+
+# Where this is set, each call is refused unless that token is valid at the very instant of the call.
+acting_token: ContextVar[str] = ContextVar("the digest of the caller's token", default="")
 
 
 class Script:
@@ -37,6 +42,7 @@ class Script:
             )
         except ValueError as error:
             raise InvalidInputError(f"The Redis URL cannot be used: {error}") from None
+        self.url = url
         self.redis = redis.Redis(connection_pool=pool)
         sources = [(files("sepset_store") / "lua" / f"{name}.lua").read_text("utf-8") for name in _FILES]
         self._script = self.redis.register_script(
@@ -46,7 +52,7 @@ class Script:
     def __call__(self, operation: str, /, **request: Any) -> Any:
         """An empty Lua list comes back as an empty dict, since Lua cannot tell them apart."""
         try:
-            reply = json.loads(self._script(args=[operation, json.dumps(request)]))
+            reply = json.loads(self._script(args=[operation, json.dumps(request), acting_token.get()]))
         except redis.RedisError as error:
             raise UnavailableError(f"Redis cannot be used: {error}") from error
         if isinstance(reply, dict) and "refused" in reply:
@@ -69,6 +75,7 @@ def _refusal(reason: str, detail: Any) -> SepsetError:
         "dataset": not_found("data set", str(detail)),
         "job": not_found("job", str(detail)),
         "user": not_found("user", str(detail)),
+        "token": AuthenticationError("The server does not know this token. It may be mistyped or revoked."),
         "read only": ForbiddenError(f"Only its owner, {detail}, can change that."),
         "conflict": key_taken(),
         "name": name_taken(detail),

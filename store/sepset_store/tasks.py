@@ -49,13 +49,14 @@ class Claim:
 
 @dataclass(frozen=True)
 class Load:
-    """`ended` counts all the jobs so far by final state."""
+    """`ended` counts all the jobs so far by final state. `clock` is Redis's, in milliseconds."""
 
     workers: list[Status.Worker]
     waiting: int
     running: int
     ended: dict[str, int]
     stored_bytes: int
+    clock: int
 
 
 class Tasks:
@@ -107,12 +108,16 @@ class Tasks:
     def give_back(self, claim: Claim) -> bool:
         return self._fenced("give_back", claim)
 
-    def expire_leases(self) -> list[str]:
-        """Requeue the tasks whose workers have gone quiet, or fail their jobs, and name them."""
+    def expire_leases(self, before: int) -> list[str]:
+        """Requeue the tasks whose leases had ended by that `clock`, or fail their jobs, and name them."""
         message = (
             f"The job's worker died or froze {ATTEMPTS} times. The job may need more memory than it has."
         )
-        return list(self._run("expire_leases", attempts=ATTEMPTS, code="CODE_INTERNAL", message=message))
+        return list(
+            self._run(
+                "expire_leases", before=before, attempts=ATTEMPTS, code="CODE_INTERNAL", message=message
+            )
+        )
 
     def announce_worker(self, worker: str, slots: int) -> None:
         """A worker counts as present for one lease."""
@@ -122,7 +127,7 @@ class Tasks:
         reply = self._run("status")
         workers = [Status.Worker(**fields) for fields in reply["workers"]]
         ended = {state: int(count) for state, count in reply["ended"].items()}
-        return Load(workers, reply["waiting"], reply["running"], ended, int(reply["stored"]))
+        return Load(workers, reply["waiting"], reply["running"], ended, int(reply["stored"]), reply["now"])
 
     def _fenced(self, operation: str, claim: Claim, **request: Any) -> bool:
         return bool(

@@ -1,5 +1,6 @@
 """The Celery app. A message carries no job: it means "take the next task from the ledger"."""
 
+import ssl
 from contextlib import suppress
 
 from celery import Celery
@@ -11,15 +12,26 @@ QUEUE = "sepset:wakeups"
 
 
 def celery_app(redis_url: str) -> Celery:
-    app = Celery("sepset", broker=redis_url.replace("unix://", "redis+socket://", 1), set_as_current=False)
+    app, url = Celery("sepset", set_as_current=False), redis_url.replace("unix://", "redis+socket://", 1)
     app.conf.update(
+        # Not broker_url, which another program's CELERY_BROKER_URL would override.
+        broker_read_url=url,
+        broker_write_url=url,
+        # Left to itself, Celery gives the password to a server that it has not verified.
+        broker_use_ssl=url.startswith("rediss:") and {"ssl_cert_reqs": ssl.CERT_REQUIRED},
         accept_content=["json"],
         task_default_queue=QUEUE,
         task_ignore_result=True,
         # A lost wake-up is replaced by the sweeper, and a lost task is requeued when its lease ends.
         task_acks_late=False,
         task_publish_retry=False,
-        broker_transport_options={"max_retries": 0, "socket_connect_timeout": 2, "ack_emulation": False},
+        broker_transport_options={
+            "max_retries": 0,
+            "socket_connect_timeout": 2,
+            "socket_timeout": 10,
+            "socket_keepalive": True,
+            "ack_emulation": False,
+        },
         broker_connection_retry_on_startup=True,
         broker_connection_max_retries=None,
         worker_disable_prefetch=True,

@@ -71,7 +71,7 @@ def test_records_are_their_owners_alone(store):
 def test_an_attempt_that_lost_its_lease_can_write_nothing(store, lapsing):
     job = submit(store, "u")
     stale = lapsing.claim("w1", 1)
-    assert store.tasks.expire_leases() == [f"{job}/0"]
+    assert store.tasks.expire_leases(store.tasks.load().clock) == [f"{job}/0"]
     fresh = store.tasks.claim("w2", 1)
     assert not store.tasks.renew(stale)
     assert not store.tasks.fail(stale, Failure(code=Failure.CODE_INTERNAL, message="late"))
@@ -88,7 +88,7 @@ def test_a_job_fails_after_three_lost_workers(store, lapsing):
     for _ in range(3):
         assert state(store, "u", job) != Job.STATE_FAILED
         lapsing.claim("w", 1)
-        store.tasks.expire_leases()
+        store.tasks.expire_leases(store.tasks.load().clock)
     assert "3 times" in store.ledger.job("u", job).message.failure.message
     assert store.tasks.claim("w", 1) is None
 
@@ -126,7 +126,7 @@ def test_a_lost_part_is_run_again_alone_and_the_merge_gets_all(store, lapsing):
     store.tasks.split(store.tasks.claim("w", 9), 2, "resampling")
     kept, lost = store.tasks.claim("w", 9), lapsing.claim("w", 9)
     store.tasks.finish(kept, 1)
-    store.tasks.expire_leases()
+    store.tasks.expire_leases(store.tasks.load().clock)
     again = store.tasks.claim("w", 9)
     assert (again.part, store.tasks.claim("w", 9)) == (lost.part, None)
     store.tasks.finish(again, 1)
@@ -158,7 +158,7 @@ def test_in_any_order_of_events_each_job_ends_exactly_once(store, lapsing, steps
         elif step in ("claim", "lapse"):
             claims += filter(None, [(tasks if step == "claim" else lapsing).claim("w", 99)])
         elif step == "expire":
-            tasks.expire_leases()
+            tasks.expire_leases(store.tasks.load().clock)
         elif step == "cancel":
             store.ledger.cancel("u", jobs[pick % len(jobs)])
         elif claim and step == "finish":

@@ -66,14 +66,19 @@ class Heartbeat:
     def _keep_lease(self) -> bool:
         claim, now, progress = self._claim, time.monotonic(), self.unsent()
         if self._process.memory_info().rss - self._memory_before > claim.limits.memory_here:
-            self._fail(
-                f"The job used more than its limit of {format_bytes(claim.limits.memory_here)} of memory."
-            )
+            limit = format_bytes(claim.limits.memory_here)
+            with suppress(UnavailableError):
+                self._fail(f"The job used more than its limit of {limit} of memory.")
             self._end_process("it is over its memory limit")
         if now - self._started > claim.seconds_left:
             self._fail(f"The job ran longer than its limit of {claim.limits.job_seconds:,} seconds.")
             return False
-        if self._shutting_down() or (claim.quick_only and now - self._started > _QUICK_SECONDS):
+        if self._shutting_down():
+            # Without Redis, the lease ends by itself.
+            with suppress(UnavailableError):
+                self._tasks.give_back(claim)
+            return False
+        if claim.quick_only and now - self._started > _QUICK_SECONDS:
             self._tasks.give_back(claim)
             return False
         if progress or now - self._renewed >= _RENEW_SECONDS:

@@ -2,11 +2,12 @@
 
 import hashlib
 import logging
+import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
@@ -30,6 +31,8 @@ from sepset_worker.source import Source
 logger = logging.getLogger(__name__)
 
 _OUTAGE_SECONDS = 600
+
+Outcome = TypeVar("Outcome")
 
 
 @dataclass(frozen=True)
@@ -62,15 +65,14 @@ class Slot:
         logger.info("task started", extra=details)
         with Heartbeat(self._store.tasks, claim, self._worker.shutting_down) as heartbeat:
             try:
-                publish = self._run(claim, heartbeat)
-            except Stopped:
-                publish, outcome = lambda: False, "stopped"
-            except Exception as error:
-                publish, outcome = (
-                    partial(self._store.tasks.fail, claim, failure_of(error, claim.job_id)),
-                    "failed",
-                )
-            if not _through_outage(publish):
+                try:
+                    publish = _through_outage(partial(self._run, claim, heartbeat), heartbeat)
+                except Exception as error:
+                    publish = partial(self._store.tasks.fail, claim, failure_of(error, claim.job_id))
+                    outcome = "failed"
+                if not _through_outage(publish, heartbeat):
+                    outcome = "stopped"
+            except (Stopped, UnavailableError):
                 outcome = "stopped"
         logger.info("task %s", outcome, extra=details | {"seconds": round(time.monotonic() - started, 3)})
         return True
@@ -94,12 +96,14 @@ class Slot:
             else:
                 write_parts(file, _within_storage(handler.run(context), file, claim))
             size = file.tell()
+        if context.output and size + len(context.output[1]) > claim.bytes_left:
+            raise storage_full(claim.limits.storage)
         dataset = self._store_output(claim, *context.output) if context.output else None
         return partial(self._store.tasks.finish, claim, size, heartbeat.unsent(), dataset)
 
     def _split(self, claim: Claim, parts: int, stage: str) -> bool:
         accepted = self._store.tasks.split(claim, parts, stage)
-        wake(self._store.celery, parts)
+        wake(self._store.celery, min(parts, claim.limits.running_jobs))
         return accepted
 
     def _source(self, record: DatasetRecord, limits: Limits) -> Source:
@@ -131,11 +135,17 @@ def _within_storage(parts: Iterable[ResultPart], file: BinaryIO, claim: Claim) -
             raise storage_full(claim.limits.storage)
 
 
-def _through_outage(publish: Callable[[], bool]) -> bool:
-    deadline = time.monotonic() + _OUTAGE_SECONDS
-    while time.monotonic() < deadline:
+def _through_outage(attempt: Callable[[], Outcome], heartbeat: Heartbeat) -> Outcome:
+    """Tries again while Redis or the blob store is away, for as long as the task is wanted."""
+    deadline = math.inf
+    while deadline == math.inf or not heartbeat.lost:
         try:
-            return publish()
-        except UnavailableError:
+            return attempt()
+        except UnavailableError as error:
+            if deadline == math.inf:
+                logger.warning("waiting out an outage", extra={"reason": str(error)})
+                deadline = time.monotonic() + _OUTAGE_SECONDS
+            if time.monotonic() > deadline:
+                raise
             time.sleep(0.5)
-    return False
+    raise Stopped

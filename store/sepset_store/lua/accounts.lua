@@ -20,7 +20,7 @@ function op.set_token(request)
 end
 
 function op.token_owner(request)
-  return call('HGET', key('tokens'), request.token)
+  return call('HGET', key('tokens'), request.token) or refuse('token')
 end
 
 function op.list_users()

@@ -12,9 +12,9 @@ local function add_dataset(owner, dataset)
     dataset.kind, dataset.owner = 'dataset', owner
     add_record(dataset)
     charge(owner, dataset.size)
-    call('ZADD', key('ages'), now, id)
     call('HSET', key('contents', owner), content_of(dataset), id)
   end
+  call('ZADD', key('ages'), now, id)
   if call('HGET', key('record', id), 'blob') == dataset.blob then
     call('ZREM', key('garbage'), dataset.blob)
   else
@@ -23,8 +23,14 @@ local function add_dataset(owner, dataset)
   return id
 end
 
+-- Once a blob is due, the sweeper may have deleted it.
+local function is_reserved(blob)
+  return tonumber(call('ZSCORE', key('garbage'), blob) or 0) > now
+end
+
 -- An upload is garbage until it is committed. Reserving it again puts off its collection.
 function op.reserve_blob(request)
+  if request.again and not is_reserved(request.blob) then return refuse('abandoned') end
   discard_blob(request.blob, request.delay)
   return true
 end
@@ -35,10 +41,8 @@ end
 
 function op.commit_dataset(request)
   local dataset = request.dataset
-  if call('HEXISTS', key('users'), request.user) == 0 then return refuse('user', request.user) end
   if call('HEXISTS', key('contents', request.user), content_of(dataset)) == 0 then
-    local due = call('ZSCORE', key('garbage'), dataset.blob)
-    if not (due and tonumber(due) > now) then return refuse('abandoned') end
+    if not is_reserved(dataset.blob) then return refuse('abandoned') end
     if stored_bytes(request.user) + dataset.size > request.storage then
       discard_blob(dataset.blob)
       return refuse('storage', request.storage)
@@ -48,7 +52,7 @@ function op.commit_dataset(request)
 end
 
 function op.due_garbage(request)
-  if call('EXISTS', key('backup')) == 1 then return {} end
+  if call('ZCOUNT', key('backups'), '(' .. now, '+inf') > 0 then return {} end
   return call('ZRANGEBYSCORE', key('garbage'), '-inf', now, 'LIMIT', 0, request.count)
 end
 

@@ -7,7 +7,7 @@ function op.announce_worker(request)
 end
 
 function op.status()
-  local status = {workers = {}, waiting = 0, running = call('ZCARD', key('leases')), stored = 0}
+  local status = {now = now, workers = {}, waiting = 0, running = call('ZCARD', key('leases')), stored = 0}
   for i, entry in ipairs(call('ZRANGEBYSCORE', key('workers'), '(' .. now, '+inf')) do
     local name, slots = unpack(cjson.decode(entry))
     status.workers[i] = {name = name, slots = slots, busy = call('SCARD', key('slots', name))}
@@ -20,6 +20,11 @@ function op.status()
   return status
 end
 
+function op.hold_blobs(request)
+  call('ZADD', key('backups'), now + request.delay, request.holder)
+  return call('ZREMRANGEBYSCORE', key('backups'), '-inf', now)
+end
+
 local READ = {
   string = function(name) return call('GET', name) end,
   hash = read_hash,
@@ -30,7 +35,7 @@ local READ = {
 
 -- Every key that matters, as of one instant.
 function op.snapshot()
-  local passing = {[key('wakeups')] = true, [key('workers')] = true, [key('backup')] = true}
+  local passing = {[key('wakeups')] = true, [key('workers')] = true, [key('backups')] = true}
   local keys = {}
   for _, name in ipairs(call('KEYS', key('*'))) do
     local kind = call('TYPE', name).ok

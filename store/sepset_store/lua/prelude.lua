@@ -1,5 +1,6 @@
 -- The files in this folder make one script. ARGV[1] names a function of `op`, and ARGV[2] is its request,
--- as JSON; FORMAT is set before these files. Each call is one atomic change.
+-- as JSON. ARGV[3] is the digest of the caller's token, if the call is made for a user.
+-- FORMAT is set before these files. Each call is one atomic change.
 -- docs/architecture.md lists the keys.
 local op = {}
 local call = redis.call
@@ -54,5 +55,6 @@ end
 local function dispatch()
   local stored = tonumber(call('HGET', key('deployment'), 'format') or FORMAT)
   if stored > FORMAT then return refuse('format', stored) end
+  if (ARGV[3] or '') ~= '' and call('HEXISTS', key('tokens'), ARGV[3]) == 0 then return refuse('token') end
   return op[ARGV[1]](cjson.decode(ARGV[2]))
 end

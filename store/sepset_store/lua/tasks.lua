@@ -76,7 +76,10 @@ function op.finish(request)
       or call('HGET', key('tasks', id), 'blob:' .. request.task) == blob
     if not published then
       discard_blob(blob)
-      discard_blob(blob .. '.dataset')
+      -- In a repeated call, the data set may have outlived its job.
+      if request.dataset and call('EXISTS', key('record', request.dataset.id)) == 0 then
+        discard_blob(request.dataset.blob)
+      end
     end
     return published
   end
@@ -104,23 +107,28 @@ function op.fail(request)
   return true
 end
 
--- Puts a task back for an ordinary slot, without counting it as lost.
+-- Puts a task back for an ordinary slot.
+local function requeue(job, task)
+  release(job, task)
+  enqueue(job, task, job.number)
+  if not job.parts then call('HSET', key('record', job.id), 'state', 'queued') end
+end
+
+-- The attempt does not count as lost.
 function op.give_back(request)
   local job = held(request)
   if not job then return false end
-  release(job, request.task)
-  enqueue(job, request.task, job.number)
+  requeue(job, request.task)
   return true
 end
 
 function op.expire_leases(request)
-  local expired = call('ZRANGEBYSCORE', key('leases'), '-inf', now)
+  local expired = call('ZRANGEBYSCORE', key('leases'), '-inf', request.before)
   for _, task in ipairs(expired) do
     local job = read_hash(key('record', (job_of(task))))
     if is_active(job) then
-      release(job, task)
       if call('HINCRBY', key('tasks', job.id), 'losses:' .. task, 1) < request.attempts then
-        enqueue(job, task, job.number)
+        requeue(job, task)
         add_progress(job.id, 'waiting for another worker', 0, 0)
       else
         end_job(job, {state = 'failed', failure_code = request.code, failure = request.message})
