@@ -36,6 +36,17 @@ def mixed(rng, rows, states):
     return Table(tuple(columns))
 
 
+def unvarying(rows):
+    """Each way in which a column can be constant or empty."""
+    return (
+        Column("one", Kind.CONSTANT, np.zeros(rows, np.int16), ("a",)),
+        Column("none", Kind.CONSTANT, np.full(rows, MISSING, np.int16)),
+        Column("tenth", Kind.CONTINUOUS, np.full(rows, 0.1)),
+        Column("blank", Kind.CONTINUOUS, np.full(rows, np.nan)),
+        discrete_column("resampled", np.ones(rows), 2),
+    )
+
+
 def with_missing(rng, table, share):
     def blank(column):
         values = column.values.copy()

@@ -12,7 +12,7 @@ from sepset_engine.covariance.on_graph import covariance_on_graph
 from sepset_engine.covariance.selection import select_covariance
 from sepset_engine.errors import TooLargeError
 from sepset_engine.structure import Covariance
-from sepset_engine.table import Column, Kind, Table
+from sepset_engine.table import Table
 from tests.covariance import samples
 from tests.covariance.samples import chain, continuous, dense, discrete, grid, indicators, mixed
 
@@ -82,13 +82,7 @@ def test_gamma_is_in_the_units_of_the_data():
 
 def test_constant_and_empty_columns_have_empty_blocks():
     rng = np.random.default_rng(3)
-    idle = (
-        Column("one", Kind.CONSTANT, np.zeros(50, np.int16), ("a",)),
-        Column("none", Kind.CONSTANT, np.full(50, -1, np.int16)),
-        Column("tenth", Kind.CONTINUOUS, np.full(50, 0.1)),
-        Column("blank", Kind.CONTINUOUS, np.full(50, np.nan)),
-        samples.discrete_column("always", np.ones(50), 2),
-    )
+    idle = samples.unvarying(50)
     table = mixed(rng, 50, [0, 3, 2, 0])
     selection = select(Table(table.columns + idle), np.vstack([CYCLE, [[0, 6], [1, 8]]]))
     assert selection.gamma.widths.tolist() == [1, 2, 1, 1, 0, 0, 0, 0, 0]

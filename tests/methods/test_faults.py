@@ -71,13 +71,7 @@ def test_a_covariance_matrix_stands_for_its_rows(method, rng):
 
 
 def test_constant_and_empty_columns_are_isolated(method, rng):
-    idle = (
-        Column("one", Kind.CONSTANT, np.zeros(400, np.int16), ("a",)),
-        Column("none", Kind.CONSTANT, np.full(400, -1, np.int16)),
-        Column("tenth", Kind.CONTINUOUS, np.full(400, 0.1)),
-        Column("blank", Kind.CONTINUOUS, np.full(400, np.nan)),
-        samples.discrete_column("resampled", np.ones(400), 2),
-    )
+    idle = samples.unvarying(400)
     table = continuous(gaussian(rng, 400, 6, chain(6)))
     assert_same(method(Table(table.columns + idle)), method(table))
     assert len(method(Table(idle)).edges) == len(method(Table(table.columns[:1])).edges) == 0

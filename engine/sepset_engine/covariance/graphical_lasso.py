@@ -10,7 +10,7 @@ from sepset_engine.control import Control
 from sepset_engine.covariance.lasso_kernels import duality_gap, sweep_columns, symmetric_precision
 from sepset_engine.errors import InvalidInputError
 
-_TOLERANCE = 1e-4
+_TOLERANCE = 2e-5
 _GAP_PER_STATISTIC = 1e-5
 _MOST_SWEEPS = 10_000
 _COLUMNS_PER_CALL = 128
@@ -51,7 +51,7 @@ class GraphicalLasso:
     def sweep(self, level: float, error: float) -> float:
         """Update every column of a covariance that is off by about `error`. Returns the largest change."""
         # Lassos need be little more exact than the covariance they are given.
-        tolerance = error * min(0.1, 3 * float((self._residuals / self.covariance.diagonal()).min(initial=1)))
+        tolerance = error * min(0.03, float((self._residuals / self.covariance.diagonal()).min(initial=1)))
         size, change = len(self.sample), 0.0
         state = self.covariance, self._slopes, self._residuals, *self._scratch
         for first in range(0, size, _COLUMNS_PER_CALL):
