@@ -20,6 +20,9 @@ class Draw:
     def with_missing(self, rate, rng):
         return replace(self, values=np.where(rng.random(self.values.shape) < rate, np.nan, self.values))
 
+    def head(self, rows):
+        return replace(self, values=self.values[:rows])
+
     def errors(self, found):
         """The numbers of false and of missed edges."""
         found = {(min(a, b), max(a, b)) for a, b in found}

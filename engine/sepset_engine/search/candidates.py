@@ -9,8 +9,11 @@ from sepset_engine.search.evidence import evidence_of
 from sepset_engine.search.likelihood_ratio import DEVIANCE, FIGURES, ROWS, SLOPE, test_terms
 from sepset_engine.search.screening import batches
 
+HUB_PARAMETERS = 200
+BEND_EVIDENCE = 3
 _OTHERS = np.array([[1, 2], [0, 2], [0, 1]])
-_CELLS_PER_BATCH = 2e6  # tests times rows between checkpoints, and enough to be worth a thread
+_CELLS_PER_STEP = 3e5  # nodes times rows that are worth a thread
+_TRIALS_PER_CALL = 24
 _END = np.dtype([("version", "i8"), ("fitted", "?"), ("evidence", "f8"), ("gain", "f8"), ("slope", "f8")])
 
 
@@ -27,23 +30,28 @@ class Candidates:
         inverse = np.divide(1, coding.shares, out=np.zeros_like(coding.shares), where=coding.shares > 0)
         sparsity = np.where(coding.ordered, 3.0, (inverse.sum(axis=1) - 1) / np.maximum(states - 1, 1))
         self._sparsity = np.append(np.minimum(sparsity, 3.0 * states), 1.0)
+        skews = (self._sample.contrasts[self._sample.offsets[:-1]] ** 3 * coding.shares).sum(axis=1)
+        self._skews = np.append(np.sign(skews.round(9)) * coding.ordered, 1.0)
+        widths, total = np.diff(self._sample.offsets), len(self._sample.features)
+        self._widths = np.append(widths, 1)
+        bounds = offsets_of(self._sample.classes + total * widths)
+        self._memory = np.split(np.zeros(bounds[-1], np.float32), bounds[1:-1])
         self._ends = np.empty((0, 3), _END)
+        self._bends = np.empty((0, 3), np.int64)  # the node, its neighbour, and their edge
+        self._bends_tried: set[tuple[int, int]] = set()
         self.versions = np.ones(self._count, np.int64)
         self.members: Ints = np.empty((0, 3), np.int64)
         self.active: Bools = np.empty(0, bool)
         self.drops: Ints = np.empty(0, np.int64)
         self.evidence: Floats = np.empty(0)
+        self.directions: Floats = np.empty(0)
 
     @property
     def is_edge(self) -> Bools:
         return np.asarray(self.members[:, 2] < 0)
 
-    @property
-    def stale(self) -> Bools:
-        return np.asarray(self._stale_ends().any(axis=1))
-
     def include(self, terms: Ints) -> Ints:
-        """The index of each sorted pair or triple. New ones start inactive and untested."""
+        """The index of each sorted pair or triple. New ones are inactive, of infinite evidence until tested."""
         members = np.full((len(terms), 3), -1)
         members[:, : terms.shape[1]] = terms
         known = len(self.members)
@@ -56,7 +64,8 @@ class Candidates:
         self._ends = np.concatenate([self._ends, np.zeros((added, 3), _END)])
         self.active = np.append(self.active, np.zeros(added, bool))
         self.drops = np.append(self.drops, np.zeros(added, np.int64))
-        self.evidence = np.append(self.evidence, np.zeros(added))
+        self.evidence = np.append(self.evidence, np.full(added, np.inf))
+        self.directions = np.append(self.directions, np.zeros(added))
         first[new] = np.arange(known, known + added)
         return first[copy_of[known:]]
 
@@ -72,8 +81,11 @@ class Candidates:
         self.versions += np.bincount(members[members >= 0], minlength=self._count)
         self._ends["version"][terms] += self._ends["version"][terms] > 0
 
+    def parameters(self, members: Ints) -> Ints:
+        return np.asarray(self._widths[members].prod(axis=1))
+
     def neighbours(self) -> Ragged:
-        offsets, others = self._by_node(self.active & self.is_edge)
+        offsets, others = self._by_node(*self._ends_of(self.active & self.is_edge))
         return Ragged(offsets, others[:, 0].copy())
 
     def test(self, chosen: Bools) -> None:
@@ -83,11 +95,10 @@ class Candidates:
     def try_out(self, chosen: Bools, least: Floats) -> Bools:
         """Test the chosen terms, and say which were tested in full.
 
-        The end with the fewest neighbours goes first, and a term with under the `least` evidence there
+        The end with the smallest regression goes first, and a term with under the `least` evidence there
         goes no further.
         """
-        degrees = np.append(np.diff(self._by_node(self.active)[0]), len(self.active) + 1)[self.members]
-        first = degrees.argmin(axis=1)[:, None] == np.arange(3)
+        first = self._loads().argmin(axis=1)[:, None] == np.arange(3)
         self._test_ends(self._stale_ends() & first & chosen[:, None])
         ends = self._ends[first]
         promising = chosen & ((ends["evidence"] >= least) | ~ends["fitted"])
@@ -98,46 +109,90 @@ class Candidates:
         """For three-way interaction when no other column is held fixed, which is quick to test."""
         # As a response, a column with few states is the cheapest, and a continuous one cheaper still.
         end = self._sample.classes[triples].argmin(axis=1)
-        place = np.arange(len(triples))
+        place = np.argsort(triples[np.arange(len(triples)), end], kind="stable")
+        end = end[place]
         no_terms = (np.zeros(self._count + 1, np.int64), np.empty((0, 2), np.int64))
         results = self._run(triples[place, end], triples[place[:, None], _OTHERS[end]], *no_terms)
-        return evidence_of(results, self._sparsity[triples].prod(axis=1), self._robust)
+        return evidence_of(results[np.argsort(place)], self._sparsity[triples].prod(axis=1), self._robust)
+
+    def bend(self, pairs: Ints) -> bool:
+        """Let each node's regression curve in a continuous neighbour, if the data ask. True if any does.
+
+        Normal scores need not be the scale on which a column acts. The curvature that a line leaves
+        over would be taken for an edge between two columns that both depend on it.
+        """
+        new = set(map(tuple, pairs.tolist())) - self._bends_tried
+        if not new:
+            return False
+        self._bends_tried |= new
+        pairs = np.array(sorted(new))
+        results = self._run(pairs[:, 0], pairs[:, [1, 1]].copy(), *self._models())
+        pairs = pairs[evidence_of(results, np.zeros(len(pairs)), self._robust) > BEND_EVIDENCE]
+        self._bends = np.concatenate(
+            [self._bends, np.column_stack([pairs, self.include(np.sort(pairs, axis=1))])]
+        )
+        self.versions[pairs[:, 0]] += 1
+        return len(pairs) > 0
 
     def strengths(self) -> tuple[Floats, Floats]:
         """Each term's size and sign. The size, sqrt(1 - exp(-G²/n)), is a Gaussian partial correlation's."""
         return np.sqrt(-np.expm1(-self._mean("gain"))), np.where(self._mean("slope") < 0, -1.0, 1.0)
 
     def _test_ends(self, chosen: Bools) -> None:
-        term, end = np.nonzero(chosen)
-        if len(term) == 0:
+        if not chosen.any():
             return
+        loads, ends = self._loads(), self._ends
+        smallest = loads.argmin(axis=1)[:, None] == np.arange(3)
+        term, end = np.nonzero(chosen | (smallest & ~ends["fitted"] & chosen.any(axis=1, keepdims=True)))
+        # The regression at a hub is slow, and says little, since its many terms predict it too well.
+        hub = loads[term, end] > np.maximum(loads[term].min(axis=1), HUB_PARAMETERS)
+        ends[term[hub], end[hub]] = 0
+        ends["version"][term, end] = self.versions[self.members[term, end]]
+        changed, term, end = term, term[~hub], end[~hub]
         # Active terms go first, since they can share one fit.
         order = np.lexsort((~self.active[term], self.members[term, end]))
         term, end = term[order], end[order]
         nodes, trials = self.members[term, end], self.members[term[:, None], _OTHERS[end]]
-        results = self._run(nodes, trials, *self._by_node(self.active))
+        results = self._run(nodes, trials, *self._models())
         sparsity = self._sparsity[self.members[term]].prod(axis=1)
-        ends = self._ends
-        ends["version"][term, end] = self.versions[nodes]
         ends["fitted"][term, end] = results[:, ROWS] > 0
         ends["evidence"][term, end] = evidence_of(results, sparsity, self._robust)
         ends["gain"][term, end] = np.maximum(results[:, DEVIANCE], 0) / np.maximum(results[:, ROWS], 1e-9)
         ends["slope"][term, end] = np.sign(results[:, SLOPE]) * ends["gain"][term, end]
-        self.evidence = self._mean("evidence")
+        # Continuous parts need not add up on the scale of ranks, which looks like a triple at one end only.
+        doubtful = ~self.is_edge & (self._sample.states[self.members] == 1).any(axis=1)
+        weakest = np.where(ends["fitted"], ends["evidence"], ends["evidence"].max(axis=1)[:, None]).min(
+            axis=1
+        )
+        self.evidence[changed] = np.where(doubtful, weakest, self._mean("evidence"))[changed]
+        self.directions = np.sign(self._mean("slope")) * self._skews[self.members].prod(axis=1) * self.is_edge
 
     def _run(self, nodes: Ints, trials: Ints, offsets: Ints, model: Ints) -> Floats:
+        """Tests each trial at its node. Those of one node lie together, and stay on one thread."""
         results = np.zeros((len(nodes), FIGURES))
+        starts = np.flatnonzero(np.diff(nodes, prepend=-1)).tolist()
+        runs = list(zip(starts, [*starts[1:], len(nodes)], strict=False))
+        step = int(_CELLS_PER_STEP / len(self._sample.weights)) + 1
 
         def run(batch: range) -> None:
-            cuts = batch.start + 1 + np.flatnonzero(np.diff(nodes[batch.start : batch.stop]))
-            for start, stop in zip([batch.start, *cuts.tolist()], [*cuts.tolist(), batch.stop], strict=True):
-                self._control.checkpoint("Testing edges", start, len(nodes))
-                node = nodes[start]
+            for start, stop in runs[batch.start : batch.stop]:
+                node = int(nodes[start])
                 terms = model[offsets[node] : offsets[node + 1]]
-                test_terms(self._sample, node, terms, trials[start:stop], results[start:stop])
+                for first in range(start, stop, _TRIALS_PER_CALL):
+                    self._control.checkpoint("Testing edges", first, len(nodes))
+                    part = slice(first, min(first + _TRIALS_PER_CALL, stop))
+                    test_terms(self._sample, node, terms, trials[part], self._memory[node], results[part])
 
-        self._control.map(run, batches(len(nodes), int(_CELLS_PER_BATCH / len(self._sample.weights)) + 8))
+        self._control.map(run, batches(len(runs), step))
         return results
+
+    def _loads(self) -> Floats:
+        """The number of slopes in the regression at each end of each term."""
+        members = self.members[self.active]
+        slopes = np.repeat(self.parameters(members), 3)
+        loads = np.bincount(members.ravel() % (self._count + 1), slopes, self._count + 1).astype(np.float64)
+        loads[-1] = np.inf
+        return loads[self.members]
 
     def _mean(self, figure: str) -> Floats:
         return np.asarray(self._ends[figure].sum(axis=1) / np.maximum(self._ends["fitted"].sum(axis=1), 1))
@@ -145,9 +200,16 @@ class Candidates:
     def _stale_ends(self) -> Bools:
         return np.asarray((self.members >= 0) & (self._ends["version"] != self.versions[self.members]))
 
-    def _by_node(self, chosen: Bools) -> tuple[Ints, Ints]:
-        """The chosen terms at each node, as their other members: offsets, and the rows they delimit."""
+    def _models(self) -> tuple[Ints, Ints]:
+        nodes, others = self._ends_of(self.active)
+        bends = self._bends[self.active[self._bends[:, 2]]]
+        return self._by_node(np.append(nodes, bends[:, 0]), np.concatenate([others, bends[:, [1, 1]]]))
+
+    def _ends_of(self, chosen: Bools) -> tuple[Ints, Ints]:
+        """The node at each end of the chosen terms, and the term's other members."""
         term, end = np.nonzero((self.members >= 0) & chosen[:, None])
-        nodes = self.members[term, end]
-        others = self.members[term[:, None], _OTHERS[end]][np.argsort(nodes, kind="stable")]
-        return offsets_of(np.bincount(nodes, minlength=self._count)), others
+        return self.members[term, end], self.members[term[:, None], _OTHERS[end]]
+
+    def _by_node(self, nodes: Ints, others: Ints) -> tuple[Ints, Ints]:
+        order = np.argsort(nodes, kind="stable")
+        return offsets_of(np.bincount(nodes, minlength=self._count)), np.ascontiguousarray(others[order])

@@ -8,11 +8,10 @@ from scipy.special import ndtri
 from sepset_engine.arrays import Bools, Floats, Ints, offsets_of
 from sepset_engine.control import Control
 from sepset_engine.search.coding_kernels import count_states, expand, hash_rows, recode
-from sepset_engine.search.sample import Sample
+from sepset_engine.search.sample import MAX_CLASSES, Sample
 from sepset_engine.table import Column, Kind, Table
 
 MAX_STATES = 64  # of a categorical predictor; the rarest states are pooled
-MAX_CLASSES = 10  # of a categorical response
 MAX_LEVELS = 16  # an ordinal column with more is taken as continuous
 RARE = 5  # a category seen fewer times cannot pay for a parameter
 
@@ -60,7 +59,7 @@ def encode(table: Table, control: Control, ranked: bool) -> Coding:
     widths = np.where(ordered, 1, states - 1)
     offsets = offsets_of(widths)
     control.require_memory(
-        4 * offsets[-1] * (len(rows) + offsets[-1]) + 3 * cells.size + 5 * len(columns) ** 2,
+        4 * offsets[-1] * (len(rows) + 2 * offsets[-1]) + 3 * cells.size + 5 * len(columns) ** 2,
         f"Searching {len(columns):,} columns of {len(rows):,} distinct rows",
         "Choose fewer columns.",
     )
@@ -111,7 +110,7 @@ def _renumber(counts: Floats, ordered: Bools) -> tuple[Ints, Ints]:
     states = present.sum(axis=1)
     codes = np.maximum(np.cumsum(present, axis=1) - 1, 0)
     for j in np.flatnonzero(~ordered):
-        rare = min(RARE, counts[j].sum() / 50)
+        rare = min(RARE, counts[j].sum() / 10)
         common = counts[j] >= rare
         states[j] = np.clip(common.sum() + (counts[j, ~common].sum() >= rare), 2, MAX_STATES)
         codes[j, np.argsort(-counts[j], kind="stable")] = np.minimum(np.arange(len(common)), states[j] - 1)

@@ -1,10 +1,16 @@
-"""Builds a node's regression on its terms: rows (j, -1) for column j, and (j, k) for a product."""
+"""Builds a node's regression on its terms.
+
+A term is a row (j, -1) for column j, (j, k) for the products of two columns' features, or (j, j) for
+the bend of a continuous column: the Hermite polynomials of degrees 2 to 4 in its normal score.
+"""
 
 import numpy as np
 
 from sepset_engine.arrays import Floats, Ints
 from sepset_engine.search.regression import inner_kernel
 from sepset_engine.search.sample import Sample
+
+BEND_FEATURES = 3
 
 
 @inner_kernel
@@ -78,6 +84,21 @@ def fill_design(sample: Sample, terms: Ints, rows: Ints, x: Floats, present: Flo
     row, groups = 0, x.shape[1]
     for t in range(len(terms)):
         j, k = terms[t, 0], terms[t, 1]
+        for g in range(groups):
+            present[t, g] = 1.0
+        for member in (j, k):
+            if member >= 0 and sample.incomplete[member]:
+                cells, missing = codes[member], sample.states[member]
+                for g in range(groups):
+                    present[t, g] *= cells[np.uint64(rows[g])] != missing
+        if j == k:
+            for g in range(groups):
+                z = features[offsets[j], rows[g]]
+                x[row, g] = present[t, g] * (z * z - 1) / np.sqrt(2)
+                x[row + 1, g] = z * (z * z - 3) / np.sqrt(6)
+                x[row + 2, g] = present[t, g] * (z * z * (z * z - 6) + 3) / np.sqrt(24)
+            row += BEND_FEATURES
+            continue
         for f in range(offsets[j], offsets[j + 1]):
             source = features[f]
             for h in range(1 if k < 0 else offsets[k + 1] - offsets[k]):
@@ -88,10 +109,3 @@ def fill_design(sample: Sample, terms: Ints, rows: Ints, x: Floats, present: Flo
                     for g in range(groups):
                         x[row, g] *= factor[np.uint64(rows[g])]
                 row += 1
-        for g in range(groups):
-            present[t, g] = 1.0
-        for member in (j, k):
-            if member >= 0 and sample.incomplete[member]:
-                cells, missing = codes[member], sample.states[member]
-                for g in range(groups):
-                    present[t, g] *= cells[np.uint64(rows[g])] != missing

@@ -7,7 +7,7 @@ correlated with. To first order, the leak is the bias of omitting it, times the 
 import numpy as np
 
 from sepset_engine.arrays import Bools, Floats, Ints
-from sepset_engine.search.regression import inner_kernel, sweep
+from sepset_engine.search.regression import RIDGE, cross_products, inner_kernel, sweep
 
 
 @inner_kernel
@@ -21,31 +21,56 @@ def _wald(reduced: Floats, tested: Bools, slopes: Floats) -> float:
 
 @inner_kernel
 def assess_leak(
-    solution: Floats, reduced: Floats, tested: Bools, term_of: Ints, odds: Floats
+    x: Floats,
+    mass: Floats,
+    solution: Floats,
+    reduced: Floats,
+    tested: Bools,
+    term_of: Ints,
+    odds: Floats,
+    width: int,
 ) -> tuple[float, float, int]:
     """The Wald statistics of the corrected slopes and of the leak, as shares of that of the tested slopes.
 
-    Also the term that leaks most, or -1. `reduced` is `solution` swept on the tested parameters.
+    Also the term that leaks most, or -1. `reduced` is `solution` swept on the tested parameters, and the
+    last parameters are `width` slopes for each feature in `x`.
     """
-    last = len(tested)
-    slopes, leak, part = np.zeros(last), np.zeros(last), np.zeros(last)
-    omitted, without = np.empty(last, np.bool_), np.empty((last + 1, last + 1))
+    total = 0.0
+    for t in range(len(odds)):
+        total += odds[t]
+    if total == 0:
+        return 1.0, 0.0, -1
+    last, count = len(tested), len(x)
+    first = last - count * width
+    # Not the model's own information: its weights favour rows whose neighbours disagree.
+    gram, precision, swept = np.zeros((count, count)), np.empty((count, count)), np.empty((count, count))
+    cross_products(x, mass, np.int64(0), gram, np.int64(0), np.int64(0), np.int64(1))
+    omitted = np.empty(count, np.bool_)
+    for f in range(count):
+        gram[f, f] += RIDGE
+        omitted[f] = True
+    sweep(gram, omitted, precision)
+    leak, part = np.zeros(last), np.zeros(last)
     worst, largest = -1, 0.0
     for t in range(len(odds)):
-        if odds[t] > 0:
-            for a in range(last):
-                omitted[a] = term_of[a] == t and not tested[a]
-            sweep(solution, omitted, without)
-            for a in range(last):
-                part[a] = (without[a, last] - solution[a, last]) * odds[t]
-                leak[a] += part[a]
-            harm = _wald(reduced, tested, part)
-            if harm > largest:
-                worst, largest = t, harm
-    if worst < 0:
-        return 1.0, 0.0, worst
+        if odds[t] == 0:
+            continue
+        for f in range(count):
+            omitted[f] = term_of[first + f * width] == t and not tested[first + f * width]
+        sweep(precision, omitted, swept)
+        for a in range(first, last):
+            part[a] = 0.0
+            for f in range(count if tested[a] else 0):
+                if omitted[f]:
+                    h, s = divmod(a - first, width)
+                    part[a] += odds[t] * swept[h, f] * solution[first + f * width + s, last]
+            leak[a] += part[a]
+        harm = _wald(reduced, tested, part)
+        if harm > largest:
+            worst, largest = t, harm
     for a in range(last):
-        slopes[a] = solution[a, last]
-        part[a] = slopes[a] - leak[a]
-    whole = _wald(reduced, tested, slopes) + 1e-100
+        part[a] = solution[a, last]
+    whole = _wald(reduced, tested, part) + 1e-100
+    for a in range(last):
+        part[a] -= leak[a]
     return _wald(reduced, tested, part) / whole, _wald(reduced, tested, leak) / whole, worst

@@ -9,17 +9,18 @@ import numpy as np
 
 from sepset_engine.arrays import Bools, Floats, Ints
 from sepset_engine.jit import kernel
-from sepset_engine.search.design import fill_design, group_rows, joint_states
+from sepset_engine.search.design import BEND_FEATURES, fill_design, group_rows, joint_states
 from sepset_engine.search.leak import assess_leak
 from sepset_engine.search.regression import RIDGE, cross_products, fit_logit, inner_kernel, sweep
-from sepset_engine.search.sample import Sample
+from sepset_engine.search.sample import Sample, Singles
 
 # The columns of a result. ROWS is 0 where the regression is too large to fit.
 DEVIANCE, DEGREES, ROWS, PARAMETERS, SLOPE, DISPERSION = range(6)
 FIGURES = 6
 
 MAX_PARAMETERS = 1500
-TRUSTED_LEAK = 0.12  # as a share of the tested slopes
+TOLERANCE = 0.25  # of deviance
+TRUSTED_LEAK = 0.24  # as a share of the tested slopes
 HOPELESS = 1.5  # a deviance per degree of freedom that is not worth a second test
 
 
@@ -59,17 +60,18 @@ def _keep_rows(counts: Floats, present: Floats, needed: Bools, odds: Floats) -> 
         absent = 0.0
         for g in range(groups):
             absent += mass[g] * (1 - present[t, g])
-        odds[t] = absent / (size - absent) if absent < size * (1 - 1e-9) else 0.0
+        # So few missing cells cannot move a slope by more than a fraction of its standard error.
+        odds[t] = absent / (size - absent) if np.sqrt(size) / 2 < absent < size * (1 - 1e-9) else 0.0
     return kept, mass, size
 
 
 @inner_kernel
-def _dispersion(x: Floats, mass: Floats, solution: Floats, tested: Bools) -> float:
-    """How many times more the tested slopes vary than they would if the noise were alike in all rows."""
+def _dispersion(x: Floats, mass: Floats, reduced: Floats, tested: Bools) -> float:
+    """How many times more the tested score varies than it would if the noise were alike in all rows."""
     last = len(tested)
     residual, leverage = np.zeros(len(mass)), np.zeros(len(mass))
     for f in range(last + 1):
-        slope = -solution[f, last] if f < last else 1.0
+        slope = 1.0 if f == last else 0.0 if tested[f] else -reduced[f, last]
         for g in range(len(mass)):
             residual[g] += slope * x[f, g]
         for g in range(len(mass) if f < last and tested[f] else 0):
@@ -85,11 +87,14 @@ def _dispersion(x: Floats, mass: Floats, solution: Floats, tested: Bools) -> flo
 
 
 @kernel
-def test_terms(sample: Sample, node: int, model: Ints, trials: Ints, results: Floats) -> None:
+def test_terms(
+    sample: Sample, node: int, model: Ints, trials: Ints, memory: Singles, results: Floats
+) -> None:
     """Tests each of `trials` in the node's `model`, to which it is added with its main effects if absent.
 
-    A product is tested alone, and a column along with all its products. Each trial starts from the
+    A product or a bend is tested alone, and a column along with all terms that hold it. Each trial starts from the
     design and the fit of the one before. A continuous node's design is a constant, the features, the node.
+    `memory` keeps the node's intercepts and its slopes on every feature from one call to the next.
     """
     offsets, classes = sample.offsets, sample.classes[node]
     width = max(min(offsets[node + 1] - offsets[node], classes - 1), 1)
@@ -102,6 +107,7 @@ def test_terms(sample: Sample, node: int, model: Ints, trials: Ints, results: Fl
     for t in range(len(model)):
         pool[t, 0], pool[t, 1] = model[t, 0], model[t, 1]
     term_of, chosen = np.empty(MAX_PARAMETERS, np.int64), np.empty(MAX_PARAMETERS, np.bool_)
+    places = np.empty(MAX_PARAMETERS, np.int64)
     rows = term_of
     design = present = counts = kept = solution = information = np.zeros((1, 1))
     mass = odds = np.zeros(1)
@@ -113,7 +119,7 @@ def test_terms(sample: Sample, node: int, model: Ints, trials: Ints, results: Fl
         terms = pool[: _extend(pool, len(model), j, k)]
         needed = np.empty(len(terms), np.bool_)
         for a in range(classes):
-            term_of[a], chosen[a] = -1, False
+            term_of[a], chosen[a], places[a] = -1, False, a
         last, shared, unmasked, plain = classes, 0, True, len(terms) == len(model)
         for t in range(len(terms)):
             first, second = terms[t, 0], terms[t, 1]
@@ -121,8 +127,11 @@ def test_terms(sample: Sample, node: int, model: Ints, trials: Ints, results: Fl
             unmasked &= not needed[t]
             span = offsets[first + 1] - offsets[first]
             span *= 1 if second < 0 else offsets[second + 1] - offsets[second]
+            span = BEND_FEATURES if first == second else span
             for a in range(last, min(last + span * width, MAX_PARAMETERS)):
                 term_of[a] = t
+                feature, s = offsets[first] + (a - last) // width, (a - last) % width
+                places[a] = classes + feature * width + s if second < 0 else -1
                 chosen[a] = (first == j or second == j) if k < 0 else (first == j and second == k)
             last += span * width
             shared += span * (t < len(model))
@@ -162,18 +171,25 @@ def test_terms(sample: Sample, node: int, model: Ints, trials: Ints, results: Fl
                         information[a, b] = old_information[a, b]
                 for a in range(last):
                     free[a] = a > 0 or classes == 1
+                    if a >= common and places[a] >= 0:
+                        solution[a, last] = memory[places[a]]
                 if lead:
                     cross_products(x, mass, known, information, np.int64(0), np.int64(0), width)
                     for a in range(known, last + 1):
                         information[a, a] += 1e-9 * (size + 1)
                     sweep(information, free, solution)
                 else:
-                    full = fit_logit(x, kept, mass, scores, free, solution, information, known)
+                    full = fit_logit(x, kept, mass, scores, free, solution, information, known, TOLERANCE)
+                    for a in range(last):
+                        if places[a] >= 0:
+                            memory[places[a]] = solution[a, last]
             fitted_plain = plain and unmasked
 
             reduced = np.empty((last + 1, last + 1))
             sweep(solution, tested, reduced)
-            corrected, leak, worst = assess_leak(solution, reduced, tested, term_of, odds)
+            corrected, leak, worst = assess_leak(
+                x[lead : height - lead], mass, solution, reduced, tested, term_of, odds, width
+            )
             wald = (reduced[last, last] - solution[last, last]) * (size / solution[last, last] if lead else 1)
             count, degrees = 0, 0.0
             for a in range(last):
@@ -194,10 +210,12 @@ def test_terms(sample: Sample, node: int, model: Ints, trials: Ints, results: Fl
         corrected = min(corrected, 1.0)
         if lead:
             results[trial, DEVIANCE] = size * np.log1p(corrected * wald / (size + 1e-100))
-            results[trial, DISPERSION] = _dispersion(x, mass, solution, tested)
+            results[trial, DISPERSION] = _dispersion(x, mass, reduced, tested)
         else:
             scratch = np.zeros((last + 1, last + 1))
-            null = fit_logit(x, kept, mass, scores, free, reduced, scratch, np.int64(-1))
+            null = fit_logit(
+                x, kept, mass, scores, free, reduced, scratch, np.int64(-1), TOLERANCE + wald / 100
+            )
             results[trial, DEVIANCE] = 2 * (full - null) * corrected
         results[trial, DEGREES], results[trial, ROWS] = degrees, size
         results[trial, PARAMETERS] = last - count

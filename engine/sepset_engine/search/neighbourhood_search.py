@@ -11,16 +11,17 @@ from sepset_engine.search.candidates import Candidates
 from sepset_engine.search.coding import Coding, encode
 from sepset_engine.search.evidence import Costs
 from sepset_engine.search.gaussian_rows import rows_with
-from sepset_engine.search.redundancy import find_copies, find_sums
+from sepset_engine.search.redundancy import copy_evidence, find_copies, find_sums
 from sepset_engine.search.sample import Singles
 from sepset_engine.search.screening import EdgeScreen
 from sepset_engine.search.stepwise import Stepwise
-from sepset_engine.search.triples import propose_triples, scans_all_triples, triangles_at
+from sepset_engine.search.triples import propose_triples, scans_all_triples
 from sepset_engine.structure import Constraints, Covariance, Structure, Term
 from sepset_engine.table import Table
 
 _UNCONSTRAINED = Constraints()
 _MAX_NAMED = 10
+_PARTIAL_SCAN = "In a table this large, three-way terms are sought only where two members share an edge."
 
 
 def search(
@@ -45,31 +46,23 @@ def search(
 
     screen = EdgeScreen(coding, control)
     screen.exclude(forbidden)
-    copies = find_copies(coding, screen.correlation)
+    costs = Costs(len(coding.columns), coding.size, coding.sample.observed.mean() / coding.size, strictness)
+    copies = find_copies(coding, screen.correlation, costs.edge(0))
     notes += _name(table, coding.columns[copies].tolist(), "These columns repeat each other")
     # A copy would hide its original's edges, so it is joined to the original alone.
     copies = copies[~np.isin(copies[:, 1], required) & ~screen.tried[copies[:, 0], copies[:, 1]]]
     screen.tried[copies[:, 1]] = screen.tried[:, copies[:, 1]] = True
-    barred = screen.tried.copy()
 
     candidates = Candidates(coding, control, robust=sampled)
-    costs = Costs(len(coding.columns), coding.size, strictness)
     stepwise = Stepwise(candidates, screen, costs, required)
     stepwise.start()
-    stepwise.converge(False)
     if sampled and len(coding.columns) > 2:
-        triples = np.concatenate(
-            [
-                propose_triples(coding, candidates.members[candidates.active, :2], control),
-                triangles_at(~coding.ordered, candidates.neighbours()),
-            ]
-        )
-        stepwise.offer(triples[~barred[triples, np.roll(triples, 1, axis=1)].any(axis=1)])
+        stepwise.offer(propose_triples(coding, candidates.members[candidates.active, :2], control))
         if not scans_all_triples(coding):
-            notes.append(
-                "In a table this large, a three-way term is sought only where two members share an edge."
-            )
-    stepwise.converge(True)
+            notes.append(_PARTIAL_SCAN)
+    # The scan cuts each column in two and distrusts thin cells, so it can miss terms among categories.
+    states = coding.sample.states
+    stepwise.converge(unordered=~coding.ordered | (states == 2), continuous=(states == 1) & sampled)
     stepwise.settle()
 
     sums = find_sums(table, coding, screen.correlation, candidates.neighbours())
@@ -107,7 +100,9 @@ def _copied(coding: Coding, correlation: Singles, copies: Ints) -> Structure:
     first = coding.sample.offsets[copies]
     signed = coding.ordered[copies].all(axis=1)
     weights = np.where(signed & (correlation[first[:, 0], first[:, 1]] < 0), -1.0, 1.0)
-    return Structure(coding.columns[copies], weights, signed, np.full(len(copies), np.nan))
+    return Structure(
+        coding.columns[copies], weights, signed, np.array([copy_evidence(coding, j) for j in copies[:, 0]])
+    )
 
 
 def _untested(edges: Ints) -> Structure:

@@ -1,6 +1,7 @@
 """Finds columns that others determine exactly."""
 
 import numpy as np
+from scipy.special import gammaln
 
 from sepset_engine.arrays import Ints, Ragged
 from sepset_engine.search.coding import Coding
@@ -9,7 +10,7 @@ from sepset_engine.search.screening import batches
 from sepset_engine.table import Table
 
 
-def find_copies(coding: Coding, correlation: Singles) -> Ints:
+def find_copies(coding: Coding, correlation: Singles, least_evidence: float) -> Ints:
     """Pairs (original, copy) of columns that are the same but for labels, or a monotone change of scale."""
     sample, widths = coding.sample, np.diff(coding.sample.offsets)
     starts, originals = sample.offsets[:-1], {}
@@ -20,9 +21,21 @@ def find_copies(coding: Coding, correlation: Singles) -> Ints:
             shared = np.add.reduceat(shared, starts, axis=1)
         for place, copy in np.argwhere(np.triu(shared > 0.999, batch.start + 1)).tolist():
             original = batch.start + place
-            if original not in originals and copy not in originals and _same(coding, original, copy):
+            if original in originals or copy in originals or not _same(coding, original, copy):
+                continue
+            if copy_evidence(coding, original) >= least_evidence:
                 originals[copy] = original
     return np.array([(original, copy) for copy, original in originals.items()], np.int64).reshape(-1, 2)
+
+
+def copy_evidence(coding: Coding, column: int) -> float:
+    """-log10 of the chance that a shuffle of the column repeats it. In a few rows, that is no small chance."""
+    sample = coding.sample
+    seen = sample.codes[column] != sample.states[column]
+    cells = sample.codes[column] if sample.states[column] > 1 else sample.features[sample.offsets[column]]
+    counts = np.bincount(np.unique(cells[seen], return_inverse=True)[1], sample.weights[seen])
+    relabellings = np.log(2) if coding.ordered[column] else gammaln(len(counts) + 1)
+    return float((gammaln(counts.sum() + 1) - gammaln(counts + 1).sum() - relabellings) / np.log(10))
 
 
 def _same(coding: Coding, a: int, b: int) -> bool:

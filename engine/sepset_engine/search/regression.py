@@ -12,7 +12,6 @@ from sepset_engine.arrays import Bools, Floats
 from sepset_engine.jit import kernel
 
 RIDGE = 0.25  # on standardised slopes: keeps them finite under perfect prediction
-TOLERANCE = 0.1  # on the Newton decrement, which is the deviance still to be gained
 MAX_STEPS = 100
 
 # Only other kernels call these, and wrappers for Python take time to compile.
@@ -48,20 +47,25 @@ def sweep(source: Floats, pivots: Bools, matrix: Floats) -> float:
 
 
 @inner_kernel
-def cross_products(x: Floats, weights: Floats, known: int, out: Floats, top: int, left: int, stride: int) -> None:
+def cross_products(
+    x: Floats, weights: Floats, known: int, out: Floats, top: int, left: int, stride: int
+) -> None:
     """Σ weights x[f] x[h], at out[top + f stride, left + h stride], unless f and h are both below `known`."""
     for f in range(known, len(x)):
-        for h in range(0, f + 1, 2):
-            other = min(h + 1, f)
-            first = second = 0.0
+        # Four sums at once, as the loop waits on memory rather than on arithmetic.
+        for h0 in range(0, f + 1, 4):
+            h1, h2, h3 = min(h0 + 1, f), min(h0 + 2, f), min(h0 + 3, f)
+            sum0 = sum1 = sum2 = sum3 = 0.0
             for g in range(len(weights)):
                 weighted = weights[g] * x[f, g]
-                first += weighted * x[h, g]
-                second += weighted * x[other, g]
-            for column, total in ((h, first), (other, second)):
-                a, b = top + f * stride, left + column * stride
+                sum0 += weighted * x[h0, g]
+                sum1 += weighted * x[h1, g]
+                sum2 += weighted * x[h2, g]
+                sum3 += weighted * x[h3, g]
+            for h, total in ((h0, sum0), (h1, sum1), (h2, sum2), (h3, sum3)):
+                a, b = top + f * stride, left + h * stride
                 out[a, b] = out[b, a] = total
-                a, b = top + column * stride, left + f * stride
+                a, b = top + h * stride, left + f * stride
                 out[a, b] = out[b, a] = total
 
 
@@ -183,12 +187,14 @@ def fit_logit(
     solution: Floats,
     information: Floats,
     known: int,
+    tolerance: float,
 ) -> float:
     """Maximises the log-likelihood over the `free` parameters, and returns it.
 
     The last column of `solution` holds the parameters, before and after, and the rest of it gets the
     inverse of `information`. The information of a like fit is used for as long as it converges fast:
     it is given for the first `known` features, or, if that is -1, already inverted in `solution`.
+    The last step, which promises under `tolerance` in deviance, is taken on trust.
     """
     size, classes = len(free), len(counts)
     theta, step, gradient = np.zeros(size), np.zeros(size), np.zeros(size)
@@ -207,7 +213,7 @@ def fit_logit(
     decrement = 1e300
     for iteration in range(MAX_STEPS):
         value = _log_likelihood(x, counts, mass, scores, theta, fitted, gradient)
-        if value < reached - TOLERANCE:
+        if value < reached - 0.1:
             # A start that is worse than intercepts alone gives way to them; a step too long is cut back.
             for a in range(size):
                 step[a] /= 4
@@ -237,7 +243,7 @@ def fit_logit(
         known = -1
         for a in range(size):
             theta[a] += step[a]
-        if decrement < TOLERANCE:
+        if decrement < tolerance:
             reached += decrement / 2
             break
     for a in range(size + 1):

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 
 from sepset_engine.arrays import Bools, Floats, Ints
 
+MAX_CLASSES = 10  # of a categorical response
+
 Singles = NDArray[np.float32]
 Bytes = NDArray[np.uint8]
 Words = NDArray[np.uint64]

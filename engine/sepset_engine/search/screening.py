@@ -6,7 +6,7 @@ from scipy.special import chdtri
 from sepset_engine.arrays import Floats, Ints, Ragged
 from sepset_engine.control import Control
 from sepset_engine.search.coding import Coding
-from sepset_engine.search.sample import Singles
+from sepset_engine.search.sample import MAX_CLASSES, Singles
 from sepset_engine.search.screening_kernels import select_forward
 
 PROPOSALS = 12  # for one node at a time
@@ -20,7 +20,7 @@ class EdgeScreen:
         self._control = control
         self._offsets = sample.offsets
         self._widths, self._width_of = np.unique(np.diff(sample.offsets), return_inverse=True)
-        self._noise = 1 - sample.observed / coding.size
+        self.noise = (1 - sample.observed / coding.size) / 2
         self.tried = np.eye(len(sample.states), dtype=bool)
         self.correlation = weighted_gram(sample.features, sample.weights, control)
         if sample.incomplete.any():
@@ -35,7 +35,8 @@ class EdgeScreen:
 
     def propose(self, nodes: Ints, neighbours: Ragged, level: float) -> Ints:
         """Pairs (node, other) with a p-value under `level` in the node's linear regression."""
-        hurdles: Floats = chdtri(np.outer(self._widths, self._widths), level)[:, self._width_of].copy()
+        degrees = np.outer(np.minimum(self._widths, MAX_CLASSES - 1), self._widths)
+        hurdles: Floats = chdtri(degrees, level)[:, self._width_of].copy()
         chosen = np.full((len(nodes), PROPOSALS), -1)
 
         def select(places: range) -> None:
@@ -46,7 +47,7 @@ class EdgeScreen:
                     self.correlation,
                     self._offsets,
                     self._sizes[node % len(self._sizes)],
-                    self._noise,
+                    self.noise,
                     hurdles[self._width_of[node]],
                     self.tried[node],
                     node,

@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 
 from sepset_engine.arrays import Bools, Floats, Ints
 from sepset_engine.jit import kernel
-from sepset_engine.search.sample import Singles, Words
+from sepset_engine.search.sample import MAX_CLASSES, Singles, Words
 
 LANES = 32  # the columns whose bits are counted together
 
@@ -32,7 +32,8 @@ def select_forward(
     Fills `chosen`, and returns how many it holds. Column j is chosen when its score statistic, from
     `sizes[j]` rows, passes `hurdles[j]`. Its missing cells add `noise[j]` to the variance it explains.
     """
-    total, first, width = len(correlation), offsets[node], offsets[node + 1] - offsets[node]
+    total, first = len(correlation), offsets[node]
+    width = min(offsets[node + 1] - first, MAX_CLASSES - 1)
     covariance, variance, score = np.empty((width, total)), np.empty(total), np.empty(total)
     open_ = np.empty(len(tried), np.bool_)
     for j in range(len(tried)):
@@ -59,7 +60,9 @@ def select_forward(
                 for f in range(offsets[j], offsets[j + 1]):
                     statistic += score[np.uint64(f)]
                 if statistic * sizes[j] > highest * hurdles[j] and open_[j]:
-                    best, highest = j, statistic * sizes[j] / hurdles[j]
+                    # With about as many slopes as rows, any column would seem to fit.
+                    if (rank + offsets[j + 1] - offsets[j]) * width < sizes[j]:
+                        best, highest = j, statistic * sizes[j] / hurdles[j]
             if best < 0:
                 break
             chosen[found] = best
@@ -68,7 +71,7 @@ def select_forward(
         blur += (noise[best] - blur) / (step + 1)
         for pivot in range(offsets[best], offsets[best + 1]):
             # Pairwise correlations need not be positive definite: a feature with nothing left is passed over.
-            if variance[pivot] < 1e-4 + blur / 4:
+            if variance[pivot] < 1e-4 + blur / 2:
                 continue
             if rank == len(basis):
                 full, basis = basis, np.empty((2 * rank, total))

@@ -1,18 +1,24 @@
 """Grows and prunes one graph until no edge or triple is worth adding or dropping."""
 
+from itertools import permutations
+
 import numpy as np
 
 from sepset_engine.arrays import Bools, Floats, Ints
 from sepset_engine.search.candidates import Candidates
-from sepset_engine.search.evidence import Costs
+from sepset_engine.search.evidence import Costs, direction_discounts
 from sepset_engine.search.screening import EdgeScreen
+from sepset_engine.search.triples import triangles_at
 
 MAX_DROPS = 3  # a term dropped this often stays out, which ends any cycle
 SCREEN_SLACK = 0.7  # the linear screen is rough, so it asks for only this share of the evidence
-FIRST_END = 0.6  # of the evidence, at the first end tested, for the others to be tested too
-MARGINAL = 0.5  # of the evidence, with nothing held fixed, for a triple to be tested in the graph
-SECURE = 3
-NEAR_MISS = 0.6  # a candidate with this share of the evidence is tried again when its nodes change
+FIRST_END = 0.7  # of the evidence, at the first end tested, for the others to be tested too
+MARGINAL = 0.6  # of the evidence, with nothing held fixed, for a triple to be tested in the graph
+SECURE = 2  # a term with this many times the evidence is retested only when all else is settled
+LINEAR_ROUNDS = 3
+LARGEST_UNTESTED = 25  # parameters
+NOISY = 0.025  # the screen's noise from a twentieth of a column's cells missing
+NEAR_MISS = 0.7  # a candidate with this share of the evidence is tried again when its nodes change
 
 
 class Stepwise:
@@ -23,36 +29,64 @@ class Stepwise:
         self._screened_at = np.inf
         self._lost = np.zeros(len(candidates.versions) + 1, bool)  # the spare place is an edge's third member
         self.edge_cost = costs.edge(len(candidates.versions))
+        self._barred = screen.tried.copy()
+        self._offered: set[tuple[int, ...]] = set()
         screen.exclude(required)
         candidates.switch(self._required, True)
 
     def start(self) -> None:
         """From the edges that linear regressions choose at both ends, which spares most rounds of tests."""
-        candidates = self._candidates
-        nodes = np.arange(len(candidates.versions))
-        pairs = self._screen.propose(nodes, candidates.neighbours(), 10**-self.edge_cost)
-        keys, votes = np.unique(pairs.min(axis=1) * len(nodes) + pairs.max(axis=1), return_counts=True)
-        agreed = np.column_stack(np.divmod(keys[votes == 2], len(nodes)))
-        self._screen.exclude(agreed)
-        candidates.switch(candidates.include(agreed), True)
-        candidates.test(candidates.active)
+        candidates, count = self._candidates, len(self._candidates.versions)
+        nodes = np.arange(count)
+        for round_ in range(LINEAR_ROUNDS):
+            pairs = self._screen.propose(nodes, candidates.neighbours(), 10**-self.edge_cost)
+            keys, votes = np.unique(pairs.min(axis=1) * count + pairs.max(axis=1), return_counts=True)
+            pairs = np.column_stack(np.divmod(keys, count))
+            agreed = pairs[votes == 2]
+            if round_ == 0:
+                # Pairwise correlations are too noisy to show these again once a near twin is held fixed.
+                candidates.include(pairs[self._screen.noise[pairs].max(axis=1) > NOISY])
+            self._screen.exclude(agreed)
+            # In a large table of counts, thin cells fool the screen, and a wrong edge is slow to drop.
+            small = candidates.parameters(agreed) <= LARGEST_UNTESTED
+            candidates.switch(candidates.include(agreed)[small], True)
+            self._update_cost()
+            if 10 * len(agreed) < count:
+                return
 
-    def converge(self, thorough: bool) -> None:
+    def offer(self, triples: Ints) -> bool:
+        """Make candidates of those new triples that pass a quick test, and say if any did."""
+        allowed = ~self._barred[triples, np.roll(triples, 1, axis=1)].any(axis=1)
+        allowed &= self._candidates.parameters(triples) <= self._costs.largest_triple
+        new = set(map(tuple, triples[allowed].tolist())) - self._offered
+        if not new:
+            return False
+        self._offered |= new
+        triples = np.array(sorted(new))
+        promising = self._candidates.marginal_evidence(triples) >= MARGINAL * self._costs.triple
+        return len(self._candidates.include(triples[promising])) > 0
+
+    def converge(self, unordered: Bools, continuous: Bools) -> None:
+        """A triangle may stand for what the pairwise model lacks: a triple if it runs through one of the
+        `unordered` nodes, or a bend in one of the `continuous` ones."""
         candidates = self._candidates
         while True:
-            self.edge_cost = self._costs.edge(int(np.count_nonzero(candidates.active & candidates.is_edge)))
+            self._update_cost()
             self._prune()
             if self._grow():
                 continue
-            candidates.test(candidates.active & (candidates.evidence < SECURE * self._cost()) if not thorough else candidates.active)
+            secure = np.isfinite(candidates.evidence) & (candidates.evidence > SECURE * self._cost())
+            candidates.test(candidates.active & ~secure)
+            if self._failing().any():
+                continue
+            triangles = triangles_at(unordered | continuous, candidates.neighbours())
+            sides = triangles[:, list(permutations(range(3), 2))].reshape(-1, 2)
+            bent = candidates.bend(sides[continuous[sides[:, 1]]])
+            if self.offer(triangles[unordered[triangles].any(axis=1)]) or bent:
+                continue
+            candidates.test(candidates.active)
             if not self._failing().any():
                 return
-
-    def offer(self, triples: Ints) -> None:
-        triples = np.unique(triples, axis=0)
-        evidence = self._candidates.marginal_evidence(triples)
-        offered = self._candidates.include(triples[evidence >= MARGINAL * self._costs.triple])
-        self._candidates.evidence[offered] = np.inf
 
     def settle(self) -> None:
         """Prune at the final cost, and leave every test of the graph up to date."""
@@ -62,8 +96,13 @@ class Stepwise:
             self._prune()
             candidates.test(candidates.active)
 
+    def _update_cost(self) -> None:
+        self.edge_cost = self._costs.edge(int((self._candidates.active & self._candidates.is_edge).sum()))
+
     def _cost(self) -> Floats:
-        return np.where(self._candidates.is_edge, self.edge_cost, self._costs.triple)
+        candidates = self._candidates
+        edge_costs = self.edge_cost - direction_discounts(candidates.directions, candidates.active)
+        return np.where(candidates.is_edge, edge_costs, self._costs.triple)
 
     def _failing(self) -> Bools:
         candidates = self._candidates
@@ -105,7 +144,6 @@ class Stepwise:
         hopeful = (candidates.evidence >= NEAR_MISS * self._cost()) | self._lost[candidates.members].any(
             axis=1
         )
-        hopeful[proposed] = True
         hopeful &= ~candidates.active & (candidates.drops < MAX_DROPS)
         self._lost[:] = False
         hopeful = candidates.try_out(hopeful, FIRST_END * self._cost())

@@ -25,7 +25,7 @@ def propose_triples(coding: Coding, edges: Ints, control: Control) -> Ints:
     count, size = len(coding.columns), _scanned_rows(coding)
     halves = _halves(coding, size)
     high = np.pad(halves[:, 1], ((0, -count % LANES), (0, 0)))
-    blocks = np.ascontiguousarray(high.reshape(-1, LANES, high.shape[1]).transpose(0, 2, 1))
+    blocks = _on_cache_lines(high.reshape(-1, LANES, high.shape[1]).transpose(0, 2, 1))
     shares = np.bitwise_count(halves[:, 1]).sum(axis=1) / size
     covariance = np.empty((count, count), np.float32)
 
@@ -62,6 +62,15 @@ def triangles_at(nodes: Bools, neighbours: Ragged) -> Ints:
         (a, b, c) for a in np.flatnonzero(nodes) for b in around[a] for c in around[a] & around[b] if b < c
     ]
     return np.sort(np.array(found, np.int64).reshape(-1, 3), axis=1)
+
+
+def _on_cache_lines(words: Words) -> Words:
+    """A copy that starts on a cache line, since vector loads across two take twice as long."""
+    room = np.empty(words.size + 8, np.uint64)
+    start = -room.ctypes.data % 64 // 8
+    copy = room[start : start + words.size].reshape(words.shape)
+    copy[:] = words
+    return copy
 
 
 def _scanned_rows(coding: Coding) -> int:
