@@ -59,9 +59,9 @@ def fit_gaussian(data: Table | Covariance, edges: Ints, control: Control) -> Gau
         selection = select_covariance(data, edges, control)
         saturated = math.nan
         if 0 < len(selection.means) < data.rows:
-            saturated = _saturated(_Sample(data, control).covariance(), data.sample_size)
+            saturated = _saturated(IncompleteSample(data, control).covariance(), data.sample_size)
         return _compare(selection, selection.means, selection.log_likelihood, saturated)
-    return _fit_incomplete(_Sample(data, control), edges, control)
+    return _fit_incomplete(IncompleteSample(data, control), edges, control)
 
 
 def _compare(selection: Selection, means: Floats, log_likelihood: float, saturated: float) -> GaussianFit:
@@ -81,7 +81,7 @@ def _saturated(covariance: Floats, sample_size: float) -> float:
     return float(-sample_size / 2 * np.log(2 * np.pi * np.e * residuals).sum())
 
 
-class _Sample:
+class IncompleteSample:
     """The columns that vary, standardised. Moments are a matrix: the covariance, then a row of means."""
 
     def __init__(self, table: Table, control: Control) -> None:
@@ -129,7 +129,7 @@ class _Sample:
         return Covariance(self.names, matrix, self.size)
 
 
-def _fit_incomplete(sample: _Sample, edges: Ints, control: Control) -> GaussianFit:
+def _fit_incomplete(sample: IncompleteSample, edges: Ints, control: Control) -> GaussianFit:
     size = len(sample.varying)
     least_shrinkage = 0.0
 
@@ -144,7 +144,7 @@ def _fit_incomplete(sample: _Sample, edges: Ints, control: Control) -> GaussianF
         precision = selection.covariance.pattern.to_sparse(selection.values).toarray()
         return np.ascontiguousarray(precision * np.outer(sample.scales, sample.scales))
 
-    moments, log_likelihood = _maximise(sample, on_graph, np.eye(size + 1, size))
+    moments, log_likelihood = maximise_by_em(sample, on_graph, np.eye(size + 1, size))
     if math.isnan(log_likelihood):
         raise InvalidInputError(
             "The Gaussian fit did not converge: too few rows observe neighbouring columns together. "
@@ -156,15 +156,15 @@ def _fit_incomplete(sample: _Sample, edges: Ints, control: Control) -> GaussianF
 
 def likeliest_covariance(table: Table, control: Control) -> Floats | None:
     """By EM, of the columns that vary, which must be continuous. None if the likelihood has no maximum."""
-    sample = _Sample(table, control)
+    sample = IncompleteSample(table, control)
     moments, log_likelihood = _fit_saturated(sample, np.eye(len(sample.varying) + 1, len(sample.varying)))
     return None if math.isnan(log_likelihood) else moments[:-1] * np.outer(sample.scales, sample.scales)
 
 
-def _fit_saturated(sample: _Sample, moments: Floats) -> tuple[Floats, float]:
+def _fit_saturated(sample: IncompleteSample, moments: Floats) -> tuple[Floats, float]:
     if len(sample.varying) < sample.size:
         with suppress(np.linalg.LinAlgError):
-            return _maximise(sample, _saturated_precision, moments)
+            return maximise_by_em(sample, _saturated_precision, moments)
     return moments, math.nan
 
 
@@ -175,8 +175,8 @@ def _saturated_precision(moments: Floats) -> Floats:
     return precision
 
 
-def _maximise(
-    sample: _Sample, precision: Callable[[Floats], Floats], moments: Floats
+def maximise_by_em(
+    sample: IncompleteSample, precision: Callable[[Floats], Floats], moments: Floats
 ) -> tuple[Floats, float]:
     """EM with squared extrapolation (Varadhan and Roland, 2008). The log-likelihood is NaN if it fails."""
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from sepset_engine.arrays import Floats
 from sepset_engine.control import Control
-from sepset_engine.covariance.gaussian_fit import _maximise, _Sample, fit_gaussian
+from sepset_engine.covariance.gaussian_fit import IncompleteSample, fit_gaussian, maximise_by_em
 from sepset_engine.covariance.on_graph import covariance_on_graph
 from sepset_engine.covariance.selection import Selection, select_covariance
 from sepset_engine.errors import InvalidInputError
@@ -75,7 +75,7 @@ def _regress(data: Table | Covariance, graph: Graph, control: Control) -> tuple[
 
 
 def _regress_incomplete(table: Table, graph: Graph, control: Control) -> tuple[GaussianModel, float]:
-    sample, count = _Sample(table, control), len(graph.nodes)
+    sample, count = IncompleteSample(table, control), len(graph.nodes)
 
     def standard_precision(moments: Floats) -> Floats:
         model, _ = _regress(Covariance(graph.nodes, moments[:-1], sample.size), graph, control)
@@ -83,7 +83,7 @@ def _regress_incomplete(table: Table, graph: Graph, control: Control) -> tuple[G
         precision[first, second] = precision[second, first] = model.off_diagonal
         return precision
 
-    moments, log_likelihood = _maximise(sample, standard_precision, np.eye(count + 1, count))
+    moments, log_likelihood = maximise_by_em(sample, standard_precision, np.eye(count + 1, count))
     if np.isnan(log_likelihood):
         raise NotConvergedError("EM")
     model, _ = _regress(sample.in_units(moments[:-1]), graph, control)

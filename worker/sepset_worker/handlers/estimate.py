@@ -46,9 +46,7 @@ def run(spec: EstimateSpec, context: Context) -> Iterator[EstimatePart]:
         gamma, origin = selection.gamma, "covariance selection"
         if selection.shrinkage:
             measures = measures | {"shrinkage": selection.shrinkage}
-            notes.append(
-                "For Γ to exist, correlations were shrunk toward zero by the share given as shrinkage."
-            )
+        notes += selection.notes
 
     states: list[tuple[str, ...]]
     rows, states = 0, [()] * len(data.names)

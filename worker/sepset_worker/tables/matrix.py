@@ -51,8 +51,10 @@ def read_matrix(source: Source, options: ReadOptions, control: Control) -> tuple
         names
     )
     order = _row_order(names, row_names, sheet)
-    values = _symmetric(values[order], lambda row, at, why: sheet.cell_error(order[row], names[at], why))
-    return tuple(names[at] for at in chosen), np.ascontiguousarray(values[np.ix_(chosen, chosen)])
+    values = values if order == sorted(order) else values[order]
+    values = _symmetric(values, lambda row, at, why: sheet.cell_error(order[row], names[at], why))
+    values = values if list(chosen) == list(range(len(names))) else values[np.ix_(chosen, chosen)]
+    return tuple(names[at] for at in chosen), values if values.flags.c_contiguous else values.T
 
 
 def is_covariance(values: Floats) -> bool:
@@ -75,6 +77,12 @@ def _not_square(sheet: Sheet, rows: int, columns: int) -> InvalidInputError:
 
 
 def _symmetric(values: Floats, cell_error: Callable[[int, int, str], InvalidInputError]) -> Floats:
+    with np.errstate(invalid="ignore"):
+        mean = values + values.T
+        mean *= 0.5
+        # Nearly always so, which saves the passes that find the cell at fault.
+        if (mean - values).max() <= ASYMMETRY / 2 * np.abs(values.diagonal()).min() < np.inf:
+            return mean
     values = _mirrored(values)
     for row, column in np.argwhere(~np.isfinite(values))[:1]:
         raise cell_error(row, column, "the matrix needs a finite number here.")
@@ -110,8 +118,14 @@ def _grid_of_columns(sheet: Sheet) -> Grid:
             del cells[position]
     if len(cells) != sheet.rows:
         raise _not_square(sheet, sheet.rows, len(cells))
-    columns = [as_floats(column, sheet.names[position], sheet) for position, column in cells.items()]
-    return [sheet.names[position] for position in cells], row_names, np.column_stack(columns)
+    # Plain numbers are checked all at once, later.
+    columns = [
+        column
+        if isinstance(column, np.ndarray) and not sheet.options.missing
+        else as_floats(column, sheet.names[at], sheet)
+        for at, column in cells.items()
+    ]
+    return [sheet.names[position] for position in cells], row_names, np.array(columns, np.float64).T
 
 
 def _grid_of_rows(all_rows: Sequence[Row], sheet: Sheet) -> Grid:
