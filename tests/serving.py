@@ -41,14 +41,19 @@ def wait_for_port(port):
     wait_until(accepts)
 
 
+def environment(extra):
+    # Without cached bytecode, every process would compile all that it imports.
+    return os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | (extra or {})
+
+
 def run(*arguments, env=None, **options):
     """The command, in a process of its own."""
     command = [SEPSET, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, env=os.environ | (env or {}), **options)
+    return subprocess.run(command, capture_output=True, text=True, env=environment(env), **options)
 
 
 class Daemon:
-    """A long-running `sepset` command. All that it started is gone when the block ends."""
+    """A long-running `sepset` command. It is killed when the block ends, with all that it started."""
 
     def __init__(self, *arguments, env=None, program=SEPSET):
         self._log = tempfile.NamedTemporaryFile("a", prefix="sepset-log-")  # noqa: SIM115
@@ -58,7 +63,7 @@ class Daemon:
             stdout=subprocess.PIPE,
             stderr=self._log,
             text=True,
-            env=os.environ | (env or {}),
+            env=environment(env),
         )
 
     def log(self):
@@ -87,17 +92,19 @@ class Daemon:
         return self
 
     def __exit__(self, kind, *exception):
-        try:
-            self.stop()
-        finally:
-            self.process.kill()
-            for process in self.family():
+        # Frozen first, or it would replace those that are killed.
+        self.process.send_signal(signal.SIGSTOP)
+        while family := self.family():
+            for process in family:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
-            if kind:
-                print(self.log()[-5000:])
-            self.process.stdout.close()
-            self._log.close()
+            time.sleep(0.01)
+        self.process.kill()
+        self.process.wait()
+        if kind:
+            print(self.log()[-5000:])
+        self.process.stdout.close()
+        self._log.close()
 
 
 def _alive(process):

@@ -1,5 +1,7 @@
 """Small inputs with known answers."""
 
+import secrets
+
 import networkx as nx
 import numpy as np
 
@@ -25,6 +27,22 @@ def chain_pairs(columns=5):
 def slow_job(lab, seconds):
     """A search that takes as long as it is told to."""
     return lab.triangulate(nx.convert_node_labels_to_integers(nx.grid_2d_graph(12, 12)), seconds=seconds)
+
+
+def put_out_of_reach(blob):
+    """Opening the blob fails, as on a store that is away, until the function that this returns is called."""
+    aside = blob.rename(blob.with_name(f"aside-{blob.name}"))
+    blob.symlink_to(blob.parent)
+    return lambda: aside.replace(blob)
+
+
+def held_job(server, lab, kind="describe", **options):
+    """A job on `chain()` that keeps its worker busy, at no cost, until its `release()`."""
+    dataset = lab.upload(chain(), f"{secrets.token_hex(4)}.npy")
+    release = put_out_of_reach(server.data / "blobs" / dataset.id)
+    job = getattr(lab, kind)(dataset, **options)
+    job.release = release
+    return job
 
 
 def bearer(token):

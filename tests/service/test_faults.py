@@ -12,8 +12,14 @@ import psutil
 import pytest
 
 import sepset
-from sepset.v1.jobs_pb2 import Job, Progress
-from tests.service.inputs import chain, chain_pairs, pairs, slow_job
+from sepset.v1.jobs_pb2 import Job, JobSpec, Progress
+from sepset_server.private_redis import private_redis
+from sepset_store.ledger import Ledger
+from sepset_store.limits import Limits
+from sepset_store.private_socket import private_socket
+from sepset_store.script import Script
+from sepset_store.tasks import LEASE_SECONDS
+from tests.service.inputs import chain, chain_pairs, held_job, pairs, put_out_of_reach
 from tests.serving import Daemon, Server, wait_until
 
 
@@ -38,8 +44,7 @@ def watch():
             assert events == list(lab.transport.events(job.id))
             assert [event.state for event in events if isinstance(event, Job)] == [Job.STATE_SUCCEEDED]
             assert isinstance(events[0], Progress)
-            # A 12 × 12 grid has treewidth 12.
-            assert job.result().width >= 12
+            assert job.result().rows == 500
 
         return check
 
@@ -49,20 +54,23 @@ def watch():
 
 def test_a_job_that_kills_its_process_fails_after_three_attempts_and_harms_no_other(tmp_path):
     with Server(tmp_path, "--workers", "2") as server, server.connect() as lab:
-        job, killed = slow_job(lab, 200), None
+        job, other, killed = held_job(server, lab), held_job(server, lab, "estimate"), None
         for number in (1, 2, 3):
             started = attempt(server, job, number)
             assert killed is None or seconds_since(killed, started) < 30
             os.kill(started["process"], signal.SIGKILL)
             killed = time.time()
-            assert pairs(lab.estimate(chain()).result()) == chain_pairs()
+        other.release()
+        assert pairs(other.result()) == chain_pairs()
+        assert len(server.events("task started", job=other.id)) == 1
         with pytest.raises(sepset.InternalError, match="3 times"):
             job.result()
+        assert lab.describe(chain()).result().rows == 500
 
 
 def test_a_killed_worker_and_then_a_frozen_one(tmp_path, watch):
     with Server(tmp_path, "--workers", "1") as server, server.connect() as lab:
-        job = slow_job(lab, 2)
+        job = held_job(server, lab)
         check = watch(lab, job)
         worker = psutil.Process(attempt(server, job, 1)["process"]).parent()
         server.family()
@@ -73,6 +81,7 @@ def test_a_killed_worker_and_then_a_frozen_one(tmp_path, watch):
         os.kill(second["process"], signal.SIGSTOP)
         assert seconds_since(killed, second) < 30
         attempt(server, job, 3)
+        job.release()
         os.kill(second["process"], signal.SIGCONT)
         check()
         assert [
@@ -82,20 +91,62 @@ def test_a_killed_worker_and_then_a_frozen_one(tmp_path, watch):
 
 def test_a_killed_front_end_and_then_a_killed_redis(tmp_path, watch):
     with Server(tmp_path, "--workers", "1") as first, first.connect() as lab:
-        job = slow_job(lab, 2)
+        job = held_job(first, lab)
         check = watch(lab, job)
         attempt(first, job, 1)
         first.stop(signal.SIGKILL)
         with Server(tmp_path, "--workers", "1", port=first.port) as second:
+            job.release()
             check()
             wait_until(lambda: not first.family())
 
-            job, queued = slow_job(lab, 2), lab.estimate(chain(), bootstrap=10)
+            job, queued = held_job(second, lab), held_job(second, lab, "estimate", bootstrap=10)
             check = watch(lab, job)
             attempt(second, job, 1)
             next(process for process in second.family() if "redis" in process.name()).kill()
+            job.release()
+            queued.release()
             check()
             assert pairs(queued.result()) == chain_pairs()
+
+
+def test_an_outage_of_redis_costs_no_attempt_and_does_not_hold_up_ctrl_c(tmp_path, watch):
+    with (
+        private_redis(tmp_path) as (redis, url),
+        Server(tmp_path, "--redis", url, "--workers", "0") as server,
+        server.connect() as lab,
+        Daemon("worker", "--data", tmp_path, "--workers", "1") as worker,
+    ):
+        job = held_job(server, lab)
+        check = watch(lab, job)
+        attempt(worker, job, 1)
+        redis.send(signal.SIGKILL)
+        job.release()
+        time.sleep(LEASE_SECONDS + 1)
+        redis.keep_running()
+        check()
+        assert len(worker.events("task started")) == 1
+
+        attempt(worker, held_job(server, lab), 1)
+        redis.send(signal.SIGKILL)
+        worker.stop(signal.SIGINT)
+        assert worker.family() == []
+
+
+def test_a_blob_store_that_is_away_fails_no_job_and_is_named(server, new_user):
+    user = new_user()
+    job = held_job(server, user)
+    wait_until(lambda: server.events("waiting out an outage", process=attempt(server, job, 1)["process"]))
+    job.release()
+    wait_until(lambda: job.status().ended)
+    release = put_out_of_reach(max((server.data / "blobs").glob(f"{job.id}.*")))
+    with (
+        server.connect(user.token, patience=0.5) as hasty,
+        pytest.raises(sepset.UnavailableError, match="blob store"),
+    ):
+        hasty.job(job.id).result()
+    release()
+    assert job.result().rows == 500
 
 
 def test_a_lost_worker_costs_only_its_part_of_a_bootstrap(tmp_path, embedded):
@@ -108,29 +159,29 @@ def test_a_lost_worker_costs_only_its_part_of_a_bootstrap(tmp_path, embedded):
             assert len(lost.events("task started")) <= 1 + 50 + 1 + 1
 
 
-def test_cancel_frees_the_slot_even_from_a_process_that_is_stuck(tmp_path):
-    with Server(tmp_path, "--workers", "1") as server, server.connect() as lab:
-        # Opening a pipe that nobody writes to never returns, as on a dead network disk.
-        dataset = lab.upload(chain())
-        blob = tmp_path / "blobs" / dataset.id
-        blob.unlink()
-        os.mkfifo(blob)
-        job = lab.describe(dataset)
-        stuck = attempt(server, job, 1)["process"]
-        job.cancel()
-        cancelled = time.time()
-        ended = wait_until(lambda: server.events("ending a task's process", process=stuck))[0]
-        assert seconds_since(cancelled, ended) < 5
-        assert lab.describe(chain(seed=1)).result().rows == 500
+def test_cancel_frees_the_slot_even_from_a_process_that_is_stuck(server, new_user):
+    lab = new_user()
+    # Opening a pipe that nobody writes to never returns, as on a dead network disk.
+    dataset = lab.upload(chain())
+    blob = server.data / "blobs" / dataset.id
+    blob.unlink()
+    os.mkfifo(blob)
+    job = lab.describe(dataset)
+    next(job.stream())
+    job.cancel()
+    cancelled = time.time()
+    ended = wait_until(lambda: server.events("ending a task's process", job=job.id))[0]
+    assert seconds_since(cancelled, ended) < 5
+    assert lab.describe(chain(seed=1)).result().rows == 500
 
 
-def test_lost_wakeups_are_replaced(tmp_path):
-    with Server(tmp_path, "--workers", "0") as server, server.connect() as lab:
-        job = lab.describe(chain())
-        delete = ["redis-cli", "-s", "redis.sock", "del", "sepset:wakeups"]
-        wait_until(lambda: subprocess.check_output(delete, cwd=tmp_path).strip() == b"1")
-        with Daemon("worker", "--data", tmp_path, "--workers", "1"):
-            assert job.result().rows == 500
+def test_lost_wakeups_are_replaced(server, new_user):
+    lab = new_user()
+    spec = JobSpec(describe={"table": {"dataset_id": lab.upload(chain()).id}})
+    with private_socket(server.data) as socket:
+        # Straight into the ledger, which wakes nobody.
+        job = Ledger(Script(f"unix://{socket}")).submit(lab.name, spec, "", Limits())
+    assert lab.job(job.message.id).result().rows == 500
 
 
 def test_an_upload_cut_by_a_restart_starts_again_by_itself(tmp_path):

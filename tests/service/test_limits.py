@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import sepset
-from tests.service.inputs import chain, slow_job
+from tests.service.inputs import chain, held_job
 from tests.serving import Server, wait_until
 
 LIMITS = {
@@ -67,9 +67,9 @@ def test_request_rate_is_each_users_own(strict, user):
 
 
 def test_a_full_queue_refuses_its_owner_and_delays_no_quick_job(strict, user):
-    jobs = [slow_job(user, 200) for _ in range(3)]
+    jobs = [held_job(strict, user) for _ in range(3)]
     with pytest.raises(sepset.LimitError, match="3 jobs"):
-        slow_job(user, 200)
+        held_job(strict, user)
     with strict.connect() as other:
         assert other.describe(chain()).result().rows == 500
         assert other.status().running_tasks <= 2
@@ -79,7 +79,7 @@ def test_a_full_queue_refuses_its_owner_and_delays_no_quick_job(strict, user):
 def test_a_job_over_its_time_or_memory_fails_alone(tmp_path):
     limits = ("--max-job-seconds", "8", "--max-job-memory", "400M")
     with Server(tmp_path, "--workers", "2", *limits) as server, server.connect() as lab:
-        slow = slow_job(lab, 200)
+        slow = held_job(server, lab)
         with pytest.raises(sepset.LimitError, match="400 MiB"):
             lab.estimate(np.random.default_rng(0).normal(size=(20, 9000)), "glasso", 0.001).result()
         with pytest.raises(sepset.LimitError, match="8 seconds"):
@@ -92,7 +92,6 @@ def test_a_retention_period_deletes_old_records_and_spares_waiting_jobs(tmp_path
         Server(tmp_path, "--workers", "0", "--retention-days", 1 / 86_400) as server,
         server.connect() as lab,
     ):
-        job = slow_job(lab, 1)
-        lab.upload(chain())
+        job = lab.describe(chain())
         wait_until(lambda: not list(lab.datasets()))
         assert job.status().state == "queued"

@@ -40,7 +40,7 @@ def test_a_generated_certificate_is_pinned_by_login(tmp_path, cli):
     assert resolve(None) is None
 
 
-def test_the_administrators_certificate_from_a_private_authority(tmp_path, cli):
+def test_the_administrators_certificate_from_a_private_authority(tmp_path, cli, monkeypatch):
     request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
     for options in (
         "-subj /CN=authority -keyout ca.key -out ca.pem",
@@ -56,6 +56,10 @@ def test_the_administrators_certificate_from_a_private_authority(tmp_path, cli):
         assert cli("login", server.address, "--token", server.token, input="y\n").exit_code == 0
         with sepset.connect() as lab:
             assert lab.status().user == "admin"
+
+        cli("logout")
+        monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+        assert cli("login", server.address, "--token", server.token).exit_code == 0, "this host trusts it"
 
 
 def test_a_saved_token_goes_only_to_its_own_address(server, cli):

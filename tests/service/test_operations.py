@@ -12,42 +12,41 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import sepset
-from tests.service.inputs import VOTES, chain, chain_pairs, pairs, slow_job
+from tests.service.inputs import VOTES, chain, chain_pairs, held_job, pairs
 from tests.serving import Daemon, Server, free_port, run, wait_until
 
 
-def test_ctrl_c_leaves_no_process_and_the_job_goes_on_after_a_restart(tmp_path):
+def test_ctrl_c_hands_a_job_back_and_sigterm_lets_it_finish_and_neither_leaves_a_process(tmp_path, cli):
     data = tmp_path / "a folder with spaces"
     with Server(data, "--workers", "1") as server, server.connect() as lab:
-        job = slow_job(lab, 200)
+        job = held_job(server, lab)
         wait_until(lambda: server.events("task started"))
         assert len(server.family()) >= 4
         assert server.stop(signal.SIGINT) == 0
         assert server.family() == []
-        with Server(data, "--workers", "1", port=server.port) as again:
+        with Server(data, "--workers", "1", "--drain-seconds", "60", port=server.port) as again:
             wait_until(lambda: again.events("task started", job=job.id, attempt=2))
-
-
-def test_sigterm_lets_a_running_job_finish(tmp_path):
-    with Server(tmp_path, "--workers", "1", "--drain-seconds", "60") as server, server.connect() as lab:
-        job = slow_job(lab, 2)
-        wait_until(lambda: server.events("task started"))
-        assert server.stop(signal.SIGTERM) == 0
-        assert server.family() == []
-        with Server(tmp_path, "--workers", "0", port=server.port):
+            wait_until(lambda: cli("health", again.address).exit_code == 0)
+            again.family()
+            again.process.send_signal(signal.SIGTERM)
+            wait_until(lambda: cli("health", again.address).exit_code)
+            job.release()
+            assert again.process.wait(90) == 0
+            assert again.family() == []
+        with Server(data, "--workers", "0", port=server.port):
             assert job.status().state == "succeeded"
 
 
-def test_serve_says_what_stands_in_its_way(server, tmp_path):
+def test_serve_says_what_stands_in_its_way(server, tmp_path, cli):
     without_redis = run("serve", "--data", tmp_path, env={"PATH": str(tmp_path)})
     assert (without_redis.returncode, "install redis" in without_redis.stderr) == (5, True)
     assert "Another `sepset serve`" in run("serve", "--data", server.data, "--listen", "127.0.0.1:0").stderr
     taken = run("serve", "--data", tmp_path, "--listen", server.address, "--workers", "0")
     assert (taken.returncode, f"Cannot listen on {server.address}" in taken.stderr) == (5, True)
-    assert "No server keeps its blobs" in run("worker", "--data", tmp_path / "other").stderr
+    assert "No server keeps its blobs" in cli("worker", "--data", tmp_path / "other").stderr
 
 
-def test_health_status_and_metrics_follow_the_workers(tmp_path):
+def test_health_status_and_metrics_follow_the_workers(tmp_path, cli):
     port = free_port()
 
     def metrics():
@@ -67,12 +66,12 @@ def test_health_status_and_metrics_follow_the_workers(tmp_path):
 
         job = lab.describe(chain())
         assert (healthy(""), healthy("redis"), lab.status().waiting_tasks) == (False, True, 1)
-        assert run("health", server.address).returncode == 5
+        assert cli("health", server.address).exit_code == 5
         assert "sepset_waiting_tasks 1.0" in metrics()
         with Daemon("worker", "--data", tmp_path, "--workers", "1"):
             job.result()
             wait_until(lambda: healthy(""))
-            assert run("health", server.address).returncode == 0
+            assert cli("health", server.address).exit_code == 0
             assert [worker.slots for worker in lab.status().workers] == [1]
         assert 'sepset_jobs_ended_total{state="succeeded"} 1.0' in metrics()
         assert 'sepset_calls_total{method="SubmitJob",status="OK"} 1.0' in metrics()

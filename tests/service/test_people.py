@@ -1,11 +1,12 @@
 """Users, names, sharing and deletion."""
 
+import io
 import json
 
 import pytest
 
 import sepset
-from tests.service.inputs import VOTES, chain, slow_job
+from tests.service.inputs import VOTES, chain, held_job
 from tests.serving import wait_until
 
 
@@ -123,10 +124,35 @@ def test_a_new_user_of_an_old_name_inherits_nothing(server, remote, new_user):
     assert [(dataset.owner, dataset.shared_with) for dataset in other.datasets()] == [(other.name, ())]
 
 
-def test_revoking_a_token_ends_a_stream_before_its_result(remote, new_user):
+def test_revoking_a_token_ends_a_stream_before_its_result(server, remote, new_user):
     user = new_user()
-    stream = slow_job(user, 1.5).stream()
+    job = held_job(server, user)
+    stream = job.stream()
     next(stream)
     remote.users.revoke(user.name)
+    job.release()
     with pytest.raises(sepset.AuthenticationError):
         list(stream)
+
+
+def test_an_upload_that_outlives_its_user_goes_to_no_successor(server, remote, new_user):
+    class Outliving(io.BytesIO):
+        def read(self, size):
+            if self.tell():
+                wait_until(lambda: set((server.data / "blobs").glob("d-*")) - before)
+                remote.users.remove(leaver.name)
+                tokens.append(remote.users.add(leaver.name))
+            return super().read(size)
+
+    leaver, tokens, before = new_user(), [], set((server.data / "blobs").glob("d-*"))
+    with pytest.raises(sepset.AuthenticationError):
+        leaver.transport.upload("t.csv", Outliving(b"a,b\n"))
+    with server.connect(*tokens) as successor:
+        assert list(successor.datasets()) == []
+
+
+def test_a_closed_transport_can_be_reopened_as_the_same_user(new_user):
+    user = new_user()
+    user.close()
+    with sepset.Client(user.transport.reopened()) as again:
+        assert again.status().user == user.name

@@ -1,5 +1,6 @@
 import json
 from contextlib import suppress
+from contextvars import copy_context
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -8,11 +9,14 @@ from hypothesis import strategies as st
 import sepset
 from sepset.specs import new_dataset_id
 from sepset.v1.jobs_pb2 import Failure, Job, JobSpec
+from sepset_store.accounts import act_with
 from sepset_store.limits import Limits
 from sepset_store.records import NewDataset
 from sepset_store.script import Script
 from sepset_store.store import Store
 from sepset_store.tasks import Tasks
+from sepset_worker.handlers import describe
+from sepset_worker.slot import Slot, Worker
 
 
 def add_dataset(store, user, size=10, sha256="ab"):
@@ -116,6 +120,7 @@ def test_the_extra_slot_takes_only_small_jobs_and_each_only_once(store):
     extra = store.tasks.claim("w", 1)
     assert (extra.job_id, extra.quick_only) == (small, True)
     store.tasks.give_back(extra)
+    assert state(store, "u", small) == Job.STATE_QUEUED
     assert store.tasks.claim("w", 1) is None
     store.tasks.finish(first, 1)
     assert store.tasks.claim("w", 1).job_id == large
@@ -134,6 +139,67 @@ def test_a_lost_part_is_run_again_alone_and_the_merge_gets_all(store, lapsing):
     assert (merge.part, merge.part_blobs) == (0, [kept.blob, again.blob])
     store.tasks.finish(merge, 1)
     assert state(store, "u", job) == Job.STATE_SUCCEEDED
+
+
+def test_a_call_is_refused_from_the_instant_its_token_is(store):
+    spec, call = spec_for(add_dataset(store, "u")), copy_context()
+    call.run(act_with, "u")
+    call.run(store.ledger.submit, "u", spec, "", Limits())
+    store.accounts.set_token("u", None)
+    with pytest.raises(sepset.AuthenticationError):
+        call.run(store.ledger.submit, "u", spec, "", Limits())
+    assert store.tasks.load().waiting == 1
+
+
+def test_a_lease_that_ended_after_the_last_sweep_can_still_be_renewed(store, lapsing):
+    submit(store, "u")
+    last_sweep = store.tasks.load().clock - 1
+    claim = lapsing.claim("w", 1)
+    assert store.tasks.expire_leases(last_sweep) == []
+    assert store.tasks.renew(claim)
+
+
+def test_an_upload_whose_blob_may_have_been_collected_cannot_go_on(store):
+    store.ledger.reserve_blob("paused", 60)
+    store.ledger.reserve_blob("paused", 0, again=True)
+    with pytest.raises(sepset.UnavailableError, match="Send it again"):
+        store.ledger.reserve_blob("paused", 60, again=True)
+
+
+def test_uploading_a_file_again_starts_its_retention_period_anew(store):
+    dataset = add_dataset(store, "u")
+    store.redis.zadd("sepset:ages", {dataset: 0})
+    assert add_dataset(store, "u") == dataset
+    assert store.ledger.delete_older(3600, 10) == 0
+
+
+def test_a_repeated_finish_spares_a_data_set_that_outlived_its_job(store):
+    job, claim = submit(store, "u"), store.tasks.claim("w", 1)
+    model = NewDataset(new_dataset_id(), "model", 1, "cd", claim.dataset_blob)
+    store.tasks.finish(claim, 1, dataset=model)
+    store.ledger.delete("u", job)
+    store.tasks.finish(claim, 1, dataset=model)
+    assert claim.dataset_blob not in store.ledger.due_garbage(10)
+
+
+def test_what_a_job_stores_counts_against_the_storage_limit(store, monkeypatch):
+    def make_model(spec, context):
+        context.output = "model", bytes(2000)
+        return []
+
+    monkeypatch.setattr(describe, "run", make_model)
+    job = store.ledger.submit("u", spec_for(add_dataset(store, "u")), "", Limits(storage=1000)).message.id
+    Slot(store, Worker("w", 1, 1, lambda: False)).take_next()
+    assert "storage limit" in store.ledger.job("u", job).message.failure.message
+
+
+def test_no_blob_is_collected_until_the_last_backup_ends(store):
+    store.ledger.reserve_blob("old", 0)
+    for holder, delay in (("a", 60_000), ("b", 60_000), ("a", 0)):
+        store.script("hold_blobs", holder=holder, delay=delay)
+        assert store.ledger.due_garbage(10) == []
+    store.script("hold_blobs", holder="b", delay=0)
+    assert store.ledger.due_garbage(10) == ["old"]
 
 
 STEPS = ["submit", "claim", "lapse", "expire", "finish", "fail", "split", "give_back", "cancel"]
