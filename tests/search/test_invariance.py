@@ -89,9 +89,7 @@ def test_weights_of_a_covariance_are_its_partial_correlations():
     )
     assert set(weights_of(found)) == {(0, 1), (1, 2), (2, 3), (3, 4)}
     for (a, b), weight in weights_of(found).items():
-        # Each end holds only its own neighbours fixed.
-        assert np.sign(weight) == -np.sign(precision[a, b])
-        assert abs(weight) == pytest.approx(abs(precision[a, b]), abs=1e-3)
+        assert weight == pytest.approx(-precision[a, b], abs=1e-5)
 
 
 def test_only_ordered_pairs_have_signs():

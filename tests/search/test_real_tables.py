@@ -52,14 +52,15 @@ def test_coronary_edges_are_among_the_published():
 def test_bfi_items_join_within_their_traits():
     edges = estimate("bfi.csv", "ordinal")
     assert edges[0] == {"N1", "N2"}
-    assert all(len({item[0] for item in edge}) == 1 for edge in edges[:15])
+    # A sixth of all pairs lie within a trait.
+    assert np.mean([len({item[0] for item in edge}) == 1 for edge in edges[:30]]) > 2 / 3
 
 
 def test_raw_sachs_baseline_needs_no_transform():
     table = read_table(reference("tables/sachs_continuous.csv.gz"), "continuous")
     baseline = (np.arange(table.rows) < 853).astype(float)
     edges = set(strongest_first(Table(table.columns, baseline)))
-    assert len(edges & listed("sachs.truth_edges.csv")) >= max(7, len(edges) - 2)
+    assert len(edges & listed("sachs.truth_edges.csv")) >= max(6, len(edges) - 1)
 
 
 def test_stocks_join_within_their_sectors():

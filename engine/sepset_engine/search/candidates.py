@@ -9,7 +9,7 @@ from sepset_engine.search.evidence import evidence_of
 from sepset_engine.search.likelihood_ratio import DEVIANCE, FIGURES, ROWS, SLOPE, test_terms
 from sepset_engine.search.screening import batches
 
-HUB_PARAMETERS = 200
+HUB_PARAMETERS = 200  # a larger regression leaves a term to its other ends
 BEND_EVIDENCE = 3
 _OTHERS = np.array([[1, 2], [0, 2], [0, 1]])
 _CELLS_PER_STEP = 3e5  # nodes times rows that are worth a thread
@@ -51,7 +51,7 @@ class Candidates:
         return np.asarray(self.members[:, 2] < 0)
 
     def include(self, terms: Ints) -> Ints:
-        """The index of each sorted pair or triple. New ones are inactive, of infinite evidence until tested."""
+        """The index of each sorted pair or triple. New ones are inactive, and hopeful until tested."""
         members = np.full((len(terms), 3), -1)
         members[:, : terms.shape[1]] = terms
         known = len(self.members)
@@ -60,6 +60,8 @@ class Candidates:
         _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
         new = first >= known
         added = np.count_nonzero(new)
+        if added == 0:
+            return first[copy_of[known:]]
         self.members = np.concatenate([self.members, members[first[new]]])
         self._ends = np.concatenate([self._ends, np.zeros((added, 3), _END)])
         self.active = np.append(self.active, np.zeros(added, bool))
@@ -73,7 +75,7 @@ class Candidates:
         return self.include(self.members[triples][:, _OTHERS].reshape(-1, 2)) if len(triples) else triples
 
     def switch(self, terms: Ints, active: bool) -> None:
-        """A term's own test compares the same two fits after as before, if it is the only change at a node."""
+        """A term's own test stays fresh, unless something else changes at that node too."""
         terms = np.unique(terms[self.active[terms] != active])
         members = self.members[terms]
         self.active[terms] = active
@@ -135,8 +137,19 @@ class Candidates:
         return len(pairs) > 0
 
     def strengths(self) -> tuple[Floats, Floats]:
-        """Each term's size and sign. The size, sqrt(1 - exp(-G²/n)), is a Gaussian partial correlation's."""
-        return np.sqrt(-np.expm1(-self._mean("gain"))), np.where(self._mean("slope") < 0, -1.0, 1.0)
+        """Each term's size, sqrt(1 - exp(-G²/n)), and its sign.
+
+        For Gaussians that is the partial correlation given one end's neighbours. Where both ends are
+        linear regressions, the product of their slopes gives it given all other columns.
+        """
+        squares = -np.expm1(-self._mean("gain"))
+        products = self._ends["slope"][:, :2].prod(axis=1)
+        linear = self.is_edge & (self._sample.states[self.members[:, :2]] == 1).all(axis=1) & (products > 0)
+        linear[self._bends[:, 2]] = linear[self.edges_of(np.flatnonzero(self.active & ~self.is_edge))] = False
+        return np.sqrt(np.where(linear, np.minimum(products, 1), squares)), self._signs()
+
+    def _signs(self) -> Floats:
+        return np.where((np.sign(self._ends["slope"]) * self._ends["gain"]).sum(axis=1) < 0, -1.0, 1.0)
 
     def _test_ends(self, chosen: Bools) -> None:
         if not chosen.any():
@@ -158,14 +171,14 @@ class Candidates:
         ends["fitted"][term, end] = results[:, ROWS] > 0
         ends["evidence"][term, end] = evidence_of(results, sparsity, self._robust)
         ends["gain"][term, end] = np.maximum(results[:, DEVIANCE], 0) / np.maximum(results[:, ROWS], 1e-9)
-        ends["slope"][term, end] = np.sign(results[:, SLOPE]) * ends["gain"][term, end]
+        ends["slope"][term, end] = results[:, SLOPE]
         # Continuous parts need not add up on the scale of ranks, which looks like a triple at one end only.
         doubtful = ~self.is_edge & (self._sample.states[self.members] == 1).any(axis=1)
         weakest = np.where(ends["fitted"], ends["evidence"], ends["evidence"].max(axis=1)[:, None]).min(
             axis=1
         )
         self.evidence[changed] = np.where(doubtful, weakest, self._mean("evidence"))[changed]
-        self.directions = np.sign(self._mean("slope")) * self._skews[self.members].prod(axis=1) * self.is_edge
+        self.directions = self._signs() * self._skews[self.members].prod(axis=1) * self.is_edge
 
     def _run(self, nodes: Ints, trials: Ints, offsets: Ints, model: Ints) -> Floats:
         """Tests each trial at its node. Those of one node lie together, and stay on one thread."""

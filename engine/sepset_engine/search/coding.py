@@ -8,7 +8,7 @@ from scipy.special import ndtri
 from sepset_engine.arrays import Bools, Floats, Ints, offsets_of
 from sepset_engine.control import Control
 from sepset_engine.search.coding_kernels import count_states, expand, hash_rows, recode
-from sepset_engine.search.sample import MAX_CLASSES, Sample
+from sepset_engine.search.sample import MAX_CLASSES, Sample, Words
 from sepset_engine.table import Column, Kind, Table
 
 MAX_STATES = 64  # of a categorical predictor; the rarest states are pooled
@@ -45,7 +45,7 @@ def encode(table: Table, control: Control, ranked: bool) -> Coding:
     rows, weights = _distinct_rows(hashes, weights)
 
     varies = np.count_nonzero(counts[:, 1:], axis=1) > 1
-    for j in np.flatnonzero(numeric):
+    for j in np.flatnonzero(numeric).tolist():
         values = table.columns[j].values[rows][cells[j, rows] == 0]
         varies[j] = len(values) > 0 and values.min() < values.max()
     columns = np.flatnonzero(varies)
@@ -68,12 +68,12 @@ def encode(table: Table, control: Control, ranked: bool) -> Coding:
     contrasts = np.zeros((offsets[-1], shares.shape[1]))
     linear = np.flatnonzero(ordered & ~numeric)
     contrasts[offsets[linear]] = _linear_contrasts(counts[linear, 1:], shares[linear])
-    for j in np.flatnonzero(~ordered):
+    for j in np.flatnonzero(~ordered).tolist():
         contrasts[offsets[j] : offsets[j + 1], : states[j]] = _helmert_contrasts(shares[j, : states[j]])
     features = np.empty((offsets[-1], len(rows)), np.float32)
     expand(codes, np.repeat(np.arange(len(columns)), widths), contrasts, features)
 
-    for done, j in enumerate(np.flatnonzero(numeric)):
+    for done, j in enumerate(np.flatnonzero(numeric).tolist()):
         control.checkpoint("Ranking columns", done, 0)
         seen = codes[j] == 0
         values = table.columns[columns[j]].values[rows[seen]]
@@ -97,7 +97,7 @@ def _is_numeric(column: Column) -> bool:
     return not column.discrete or (column.kind is Kind.ORDINAL and len(column.states) > MAX_LEVELS)
 
 
-def _distinct_rows(hashes: np.ndarray, weights: Floats) -> tuple[Ints, Floats]:
+def _distinct_rows(hashes: Words, weights: Floats) -> tuple[Ints, Floats]:
     """In the order of their hashes, so that not even rounding depends on the order they came in."""
     _, rows, copy_of = np.unique(hashes, return_index=True, return_inverse=True)
     totals = np.bincount(copy_of, weights).astype(np.float64)
@@ -109,7 +109,7 @@ def _renumber(counts: Floats, ordered: Bools) -> tuple[Ints, Ints]:
     present = counts > 0
     states = present.sum(axis=1)
     codes = np.maximum(np.cumsum(present, axis=1) - 1, 0)
-    for j in np.flatnonzero(~ordered):
+    for j in np.flatnonzero(~ordered).tolist():
         rare = min(RARE, counts[j].sum() / 10)
         common = counts[j] >= rare
         states[j] = np.clip(common.sum() + (counts[j, ~common].sum() >= rare), 2, MAX_STATES)

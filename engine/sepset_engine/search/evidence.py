@@ -74,7 +74,7 @@ class Costs:
         level = min(chance / max(candidates, 1), 0.05)
         if self._strictness == 1:
             return -log10(level)
-        return _one_degree_evidence(self._strictness * chdtri(1, level))
+        return _one_degree_evidence(self._strictness * float(chdtri(1, level)))
 
 
 def direction_discounts(directions: Floats, active: Bools) -> Floats:

@@ -19,7 +19,7 @@ DEVIANCE, DEGREES, ROWS, PARAMETERS, SLOPE, DISPERSION = range(6)
 FIGURES = 6
 
 MAX_PARAMETERS = 1500
-TOLERANCE = 0.25  # of deviance
+TOLERANCE = 0.6  # of deviance
 TRUSTED_LEAK = 0.24  # as a share of the tested slopes
 HOPELESS = 1.5  # a deviance per degree of freedom that is not worth a second test
 
@@ -92,9 +92,9 @@ def test_terms(
 ) -> None:
     """Tests each of `trials` in the node's `model`, to which it is added with its main effects if absent.
 
-    A product or a bend is tested alone, and a column along with all terms that hold it. Each trial starts from the
-    design and the fit of the one before. A continuous node's design is a constant, the features, the node.
-    `memory` keeps the node's intercepts and its slopes on every feature from one call to the next.
+    A product or a bend is tested alone, and a column along with all terms that hold it. Each trial starts
+    from the design and the fit of the one before, and `memory` keeps the node's intercepts and slopes from
+    one call to the next. A continuous node's design is a constant, the features, and the node itself.
     """
     offsets, classes = sample.offsets, sample.classes[node]
     width = max(min(offsets[node + 1] - offsets[node], classes - 1), 1)
@@ -123,7 +123,7 @@ def test_terms(
         last, shared, unmasked, plain = classes, 0, True, len(terms) == len(model)
         for t in range(len(terms)):
             first, second = terms[t, 0], terms[t, 1]
-            needed[t] = second < 0 and (first == j or first == k) and sample.incomplete[first]
+            needed[t] = second < 0 and ((first == j) | (first == k)) and sample.incomplete[first]
             unmasked &= not needed[t]
             span = offsets[first + 1] - offsets[first]
             span *= 1 if second < 0 else offsets[second + 1] - offsets[second]
@@ -207,7 +207,9 @@ def test_terms(
                 needed[t] |= terms[t, 1] < 0 and (first == terms[worst, 0] or first == terms[worst, 1])
             unmasked = False
 
+        # A correction is noisy, so it may only count against a term.
         corrected = min(corrected, 1.0)
+        results[trial, SLOPE] *= np.sqrt(corrected)
         if lead:
             results[trial, DEVIANCE] = size * np.log1p(corrected * wald / (size + 1e-100))
             results[trial, DISPERSION] = _dispersion(x, mass, reduced, tested)

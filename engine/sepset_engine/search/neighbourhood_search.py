@@ -21,6 +21,7 @@ from sepset_engine.table import Table
 
 _UNCONSTRAINED = Constraints()
 _MAX_NAMED = 10
+_EXACT_SUM = "These columns are joined because one is an exact sum of the others, and is best left out"
 _PARTIAL_SCAN = "In a table this large, three-way terms are sought only where two members share an edge."
 
 
@@ -66,9 +67,7 @@ def search(
     stepwise.settle()
 
     sums = find_sums(table, coding, screen.correlation, candidates.neighbours())
-    notes += _name(
-        table, sums, "One column is an exact sum of the others, which joins them all; leave it out"
-    )
+    notes += _name(table, sums, _EXACT_SUM)
     parts = [_tested(coding, candidates), _copied(coding, screen.correlation, copies), _untested(idle)]
     return Structure(
         np.concatenate([part.edges for part in parts]),
@@ -85,20 +84,19 @@ def _tested(coding: Coding, candidates: Candidates) -> Structure:
     sizes, signs = candidates.strengths()
     edges = np.flatnonzero(candidates.active & candidates.is_edge)
     triples = np.flatnonzero(candidates.active & ~candidates.is_edge)
-    signed = np.append(coding.ordered, True)[candidates.members].all(axis=1)
+    signed = np.asarray(np.append(coding.ordered, True)[candidates.members].all(axis=1))
     # Within a three-way term, the direction of a pair's association depends on the third member.
     signed[candidates.edges_of(triples)] = False
-    weights = np.where(signed, signs * sizes, sizes)
+    # The last bits of a vectorised sum can depend on where its arrays lie in memory.
+    weights, evidence = np.where(signed, signs * sizes, sizes).round(9), candidates.evidence.round(5)
     members = coding.columns[candidates.members]
-    terms = tuple(
-        Term(tuple(members[t].tolist()), float(weights[t]), float(candidates.evidence[t])) for t in triples
-    )
-    return Structure(members[edges, :2], weights[edges], signed[edges], candidates.evidence[edges], terms)
+    terms = tuple(Term(tuple(members[t].tolist()), float(weights[t]), float(evidence[t])) for t in triples)
+    return Structure(members[edges, :2], weights[edges], signed[edges], evidence[edges], terms)
 
 
 def _copied(coding: Coding, correlation: Singles, copies: Ints) -> Structure:
     first = coding.sample.offsets[copies]
-    signed = coding.ordered[copies].all(axis=1)
+    signed = coding.ordered[copies[:, 0]] & coding.ordered[copies[:, 1]]
     weights = np.where(signed & (correlation[first[:, 0], first[:, 1]] < 0), -1.0, 1.0)
     return Structure(
         coding.columns[copies], weights, signed, np.array([copy_evidence(coding, j) for j in copies[:, 0]])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import gammaln
 
-from sepset_engine.arrays import Ints, Ragged
+from sepset_engine.arrays import Floats, Ints, Ragged
 from sepset_engine.search.coding import Coding
 from sepset_engine.search.sample import Singles
 from sepset_engine.search.screening import batches
@@ -29,7 +29,7 @@ def find_copies(coding: Coding, correlation: Singles, least_evidence: float) -> 
 
 
 def copy_evidence(coding: Coding, column: int) -> float:
-    """-log10 of the chance that a shuffle of the column repeats it. In a few rows, that is no small chance."""
+    """-log10 of the chance that a shuffle of the column repeats it, as a few rows easily do."""
     sample = coding.sample
     seen = sample.codes[column] != sample.states[column]
     cells = sample.codes[column] if sample.states[column] > 1 else sample.features[sample.offsets[column]]
@@ -50,10 +50,11 @@ def _same(coding: Coding, a: int, b: int) -> bool:
 
 
 def find_sums(table: Table, coding: Coding, correlation: Singles, neighbours: Ragged) -> list[list[int]]:
-    """Sets of the table's columns of which each is a linear function of the rest, as a total and its parts."""
+    """Sets of the table's columns that are in an exact linear relation, as a total and its parts."""
     found = set()
     offsets = coding.sample.offsets
-    for node in np.flatnonzero(coding.ordered & (coding.sample.states != 2) & (neighbours.lengths > 0)):
+    numeric = coding.ordered & (coding.sample.states != 2)
+    for node in np.flatnonzero(numeric & (neighbours.lengths > 0)).tolist():
         members = np.append(neighbours[node][coding.ordered[neighbours[node]]], node)
         features = offsets[members]
         if np.linalg.eigvalsh(correlation[np.ix_(features, features)])[0] > 0.25:
@@ -66,7 +67,7 @@ def find_sums(table: Table, coding: Coding, correlation: Singles, neighbours: Ra
     return [list(columns) for columns in sorted(found) if columns]
 
 
-def _dependent(values: np.ndarray) -> Ints:
+def _dependent(values: Floats) -> Ints:
     """Which rows are in an exact linear relation with the last, itself included."""
     values = values / np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-300)
     values -= values.mean(axis=1, keepdims=True)

@@ -14,6 +14,9 @@ from sepset_engine.jit import kernel
 RIDGE = 0.25  # on standardised slopes: keeps them finite under perfect prediction
 MAX_STEPS = 100
 
+# Callers wrap constants in np.int64, since numba compiles a kernel again for each literal argument.
+Index = int | np.int64
+
 # Only other kernels call these, and wrappers for Python take time to compile.
 inner_kernel = kernel(fastmath=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
@@ -48,7 +51,7 @@ def sweep(source: Floats, pivots: Bools, matrix: Floats) -> float:
 
 @inner_kernel
 def cross_products(
-    x: Floats, weights: Floats, known: int, out: Floats, top: int, left: int, stride: int
+    x: Floats, weights: Floats, known: Index, out: Floats, top: Index, left: Index, stride: Index
 ) -> None:
     """Σ weights x[f] x[h], at out[top + f stride, left + h stride], unless f and h are both below `known`."""
     for f in range(known, len(x)):
@@ -76,7 +79,7 @@ def _log_likelihood(
     """With the ridge. Fills the gradient, and `fitted` with the probabilities of the classes."""
     width, classes = scores.shape
     groups = len(mass)
-    line, top = np.empty(groups), np.empty(groups)
+    line, top, scale = np.empty(groups), np.empty(groups), np.empty(groups)
     value = 0.0
     for k in range(classes):
         for g in range(groups):
@@ -117,20 +120,21 @@ def _log_likelihood(
         for odd in range(19, 0, -2):
             series = series * u * u + 1 / odd
         value -= mass[g] * 8 * u * series
-        line[g] = 1 / line[g]
-    for k in range(classes):
-        total = 0.0
-        for g in range(groups):
-            fitted[k, g] *= line[g]
-            total += counts[k, g] - mass[g] * fitted[k, g]
-        gradient[k] = total
+        scale[g] = 1 / line[g]
     for s in range(width):
         for g in range(groups):
             line[g] = 0.0
         for k in range(classes):
-            score = scores[s, k]
+            score, total = scores[s, k], 0.0
             for g in range(groups):
-                line[g] += score * (counts[k, g] - mass[g] * fitted[k, g])
+                probability = fitted[k, g] * scale[g]
+                residual = counts[k, g] - mass[g] * probability
+                total += residual
+                line[g] += score * residual
+                fitted[k, g] = probability
+            gradient[k] = total
+        for g in range(groups):
+            scale[g] = 1.0
         for f in range(len(x)):
             total = -RIDGE * theta[classes + f * width + s]
             for g in range(groups):
@@ -140,7 +144,7 @@ def _log_likelihood(
 
 
 @inner_kernel
-def _information(x: Floats, mass: Floats, scores: Floats, fitted: Floats, known: int, out: Floats) -> None:
+def _information(x: Floats, mass: Floats, scores: Floats, fitted: Floats, known: Index, out: Floats) -> None:
     """Fisher's information, with the ridge. With `known` features, only what later ones add to `out`."""
     width, classes = scores.shape
     groups = len(mass)
@@ -186,7 +190,7 @@ def fit_logit(
     free: Bools,
     solution: Floats,
     information: Floats,
-    known: int,
+    known: Index,
     tolerance: float,
 ) -> float:
     """Maximises the log-likelihood over the `free` parameters, and returns it.
@@ -237,7 +241,7 @@ def fit_logit(
                     total += solution[a, b] * gradient[b] if free[b] else 0.0
                 step[a] = total
                 decrement += total * gradient[a]
-            if known == 0 or (sound and 0 <= decrement < min(previous / 20, 100.0)):
+            if known == 0 or (sound and 0 <= decrement < min(previous / 8, 100.0)):
                 break
             known = 0
         known = -1

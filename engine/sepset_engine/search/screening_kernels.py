@@ -59,10 +59,11 @@ def select_forward(
                 statistic = 0.0
                 for f in range(offsets[j], offsets[j + 1]):
                     statistic += score[np.uint64(f)]
-                if statistic * sizes[j] > highest * hurdles[j] and open_[j]:
-                    # With about as many slopes as rows, any column would seem to fit.
-                    if (rank + offsets[j + 1] - offsets[j]) * width < sizes[j]:
-                        best, highest = j, statistic * sizes[j] / hurdles[j]
+                if statistic * sizes[j] <= highest * hurdles[j] or not open_[j]:
+                    continue
+                # With about as many slopes as rows, any column would seem to fit.
+                if (rank + offsets[j + 1] - offsets[j]) * width < sizes[j]:
+                    best, highest = j, statistic * sizes[j] / hurdles[j]
             if best < 0:
                 break
             chosen[found] = best
@@ -154,8 +155,8 @@ def scan_triples(
     """For each pair, the third column with the largest three-way interaction past the hurdle, if any.
 
     Columns are cut in two: `halves[j]` has the bits of the low rows and of the high ones, and `blocks` has
-    the latter, LANES columns side by side. The third cumulant is the quick test. It also fires on a chain of two edges, so
-    Woolf's test of equal odds ratios has the last word.
+    the latter, LANES columns side by side. The third cumulant is the quick test. It also fires on a chain
+    of two edges, so Woolf's test of equal odds ratios has the last word.
     """
     counts, mask = np.empty(len(blocks) * LANES, np.uint64), np.empty(halves.shape[2], np.uint64)
     excess = np.empty(len(shares))
@@ -173,7 +174,7 @@ def scan_triples(
             excess[c] = cumulant * cumulant - limit * shares[c] * (1 - shares[c])
             passed += excess[c] > 0
         for c in range(start, len(shares) if passed else 0):
-            if excess[c] <= 0 or c == a or c == b:
+            if excess[c] <= 0 or (c == a) | (c == b):
                 continue
             ratio, variance = 1.0, 0.0
             for cell in range(8):
