@@ -2,8 +2,8 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any, Unpack
 
+from sepset.calls.graphs import edge_fields
 from sepset.calls.tables import TableOptions, checking_options, enum_value, table_ref
-from sepset.errors import InvalidInputError
 from sepset.job import Job
 from sepset.results.estimate import Estimate
 from sepset.session import Session
@@ -45,8 +45,8 @@ def estimate(
             method=enum_value(EstimateSpec.Method, method, METHODS),
             penalty=float(penalty) if isinstance(penalty, Real) else None,
             strictness=strictness,
-            required=map(_pair, required),
-            forbidden=map(_pair, forbidden),
+            required=edge_fields(required),
+            forbidden=edge_fields(forbidden),
             sample_size=sample_size,
             bootstrap=bootstrap,
             seed=seed,
@@ -59,9 +59,3 @@ def estimate(
     if penalty is not None and not spec.HasField("penalty"):
         spec.penalty_matrix.dataset_id = self.dataset_id(penalty)
     return self.submit(JobSpec(estimate=spec), key)
-
-
-def _pair(pair: tuple[str, str]) -> EstimateSpec.Pair:
-    if isinstance(pair, str) or len(pair) != 2:
-        raise InvalidInputError(f"An edge is a pair of columns, such as ('a', 'b'), not {pair!r}.")
-    return EstimateSpec.Pair(a=str(pair[0]), b=str(pair[1]))

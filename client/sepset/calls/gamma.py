@@ -1,25 +1,19 @@
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from sepset.calls.graphs import graph_ref
+from sepset.calls.graphs import edge_fields, graph_ref
 from sepset.calls.tables import TableOptions, checking_options, enum_value, names_of, table_ref
 from sepset.errors import InvalidInputError
-from sepset.graph import pairs_of
 from sepset.job import Job
 from sepset.results.gamma import Gamma
 from sepset.session import Session
 from sepset.v1.blocks_pb2 import GammaEstimate
 from sepset.v1.gamma_pb2 import GammaSpec
-from sepset.v1.graphs_pb2 import Graph
 from sepset.v1.jobs_pb2 import JobSpec
 
 RESULT = Gamma
 STATISTICS = ("cliques", "separators", "vertices", "neighbourhood")
-ESTIMATES = {
-    "constrained": GammaEstimate.GAMMA_ESTIMATE_CONSTRAINED,
-    "unconstrained": GammaEstimate.GAMMA_ESTIMATE_UNCONSTRAINED,
-    "selection": GammaEstimate.GAMMA_ESTIMATE_COVARIANCE_SELECTION,
-}
+ESTIMATES = ("constrained", "unconstrained", "selection")
 
 
 def gamma(
@@ -28,6 +22,7 @@ def gamma(
     graph: Any = None,
     statistics: str | Iterable[Any] = "cliques",
     *,
+    directed: bool | None = None,
     node: Any = None,
     estimate: str | None = None,
     order: Iterable[Any] | None = None,
@@ -42,6 +37,7 @@ def gamma(
 
     `statistics` is cliques, separators, vertices, neighbourhood (of `node`), or a list of sets of names; the
     single variables are always included. An elimination `order`, or `chords`, choose the triangulation.
+    `directed` overrides the direction of pairs or a graph file; a directed graph is moralised.
 
     For a table, `estimate` is constrained, unconstrained or selection, and a `graph` that is left out is
     estimated. A graph that is given is tested against the table where that is quick: `test` insists on it
@@ -50,13 +46,14 @@ def gamma(
     with checking_options():
         spec = GammaSpec(
             node="" if node is None else str(node),
-            estimate=GammaEstimate.GAMMA_ESTIMATE_UNSPECIFIED if estimate is None else _estimate(estimate),
             order=None if order is None else names_of(order),
-            chords=None if chords is None else [Graph.Edge(a=a, b=b) for a, b in pairs_of(chords)],
+            chords=edge_fields(chords),
             test=test,
             seed=seed,
             sample_size=sample_size,
         )
+        if estimate is not None:
+            spec.estimate = enum_value(GammaEstimate, estimate.removeprefix("covariance "), ESTIMATES)
         if isinstance(statistics, str):
             named = statistics.replace("neighborhood", "neighbourhood")
             spec.statistics = enum_value(GammaSpec.Statistics, named, STATISTICS)
@@ -65,12 +62,7 @@ def gamma(
             spec.sets.extend(GammaSpec.Set(members=names_of(members)) for members in statistics)
     spec.data.CopyFrom(table_ref(self, table_or_model, options))
     if graph is not None:
-        spec.graph.CopyFrom(graph_ref(self, graph))
+        spec.graph.CopyFrom(graph_ref(self, graph, directed=directed))
+    elif directed:
+        raise InvalidInputError("`directed` is about a graph that you give. Give one, or leave it out.")
     return self.submit(JobSpec(gamma=spec), key)
-
-
-def _estimate(choice: str) -> GammaEstimate.ValueType:
-    name = choice.lower().removeprefix("covariance ")
-    if name not in ESTIMATES:
-        raise InvalidInputError(f"{choice!r} is not one of: {', '.join(ESTIMATES)}.")
-    return ESTIMATES[name]

@@ -3,13 +3,13 @@
 import io
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from sepset.calls.tables import checking_options
 from sepset.dataset import Dataset
 from sepset.errors import InvalidInputError
-from sepset.graph import Graph, state_counts_of
+from sepset.graph import Graph, pairs_of, state_counts_of
 from sepset.session import Session
 from sepset.v1 import graphs_pb2
 from sepset.v1.graphs_pb2 import GraphRef
@@ -40,6 +40,11 @@ def graph_ref(
     return ref
 
 
+def edge_fields(edges: Iterable[Any] | None) -> list[dict[str, str]]:
+    """For a repeated field of messages that have an `a` and a `b`."""
+    return [] if edges is None else [{"a": a, "b": b} for a, b in pairs_of(edges)]
+
+
 def _is_data_set(graph: Any) -> bool:
     return isinstance(graph, str | os.PathLike | Dataset) or any(
         hasattr(type(graph), name) for name in ("dataset_id_in", "read", "__arrow_c_stream__")
@@ -67,7 +72,7 @@ def _inline(graph: Graph) -> graphs_pb2.Graph | None:
     with checking_options():
         message = graphs_pb2.Graph(
             nodes=graph.nodes,
-            edges=[graphs_pb2.Graph.Edge(a=a, b=b) for a, b in graph.edges],
+            edges=edge_fields(graph.edges),
             directed=graph.directed,
             terms=[graphs_pb2.Graph.Term(members=term) for term in graph.terms],
             state_counts=graph.state_counts,

@@ -1,5 +1,6 @@
 """How a table is named in a request."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, TypedDict
@@ -54,9 +55,9 @@ def names_of(names: Any) -> Any:
 def enum_value(enum: Any, choice: str, choices: Sequence[str]) -> Any:
     """The value of a protobuf enum whose name ends in the user's choice."""
     if str(choice).lower() not in choices:
-        raise InvalidInputError(f"{choice!r} is not one of: {', '.join(choices)}.")
-    prefix = enum.Name(0).removesuffix("UNSPECIFIED")
-    return enum.Value(prefix + choice.upper())
+        what = re.sub("(?<=.)(?=[A-Z])", " ", enum.DESCRIPTOR.name).lower()
+        raise InvalidInputError(f"The {what} {choice!r} is not one of: {', '.join(choices)}.")
+    return next(number for name, number in enum.items() if name.endswith(f"_{choice.upper()}"))
 
 
 @contextmanager

@@ -2,14 +2,14 @@ import io
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sepset.calls.graphs import INLINE_BYTES, graph_ref
+from sepset.calls.graphs import INLINE_BYTES, edge_fields, graph_ref
 from sepset.calls.tables import checking_options, names_of
-from sepset.graph import pairs_of, state_counts_of
+from sepset.graph import state_counts_of
 from sepset.job import Job
 from sepset.results.triangulation import Triangulation
 from sepset.session import Session
 from sepset.v1.datasets_pb2 import DatasetRef
-from sepset.v1.graphs_pb2 import Graph, GraphRef
+from sepset.v1.graphs_pb2 import GraphRef
 from sepset.v1.jobs_pb2 import JobSpec
 from sepset.v1.triangulate_pb2 import TriangulateSpec
 
@@ -37,7 +37,7 @@ def triangulate(
         spec = TriangulateSpec(
             seconds=seconds or 0,
             order=None if order is None else names_of(order),
-            chords=None if chords is None else [Graph.Edge(a=a, b=b) for a, b in pairs_of(chords)],
+            chords=edge_fields(chords),
             graph=GraphRef(state_counts=state_counts_of(state_counts)),
         )
     if spec.ByteSize() > INLINE_BYTES:

@@ -1,5 +1,6 @@
 """The `sepset` command. Its modules import the client only once a command runs, so that help is quick."""
 
+from difflib import get_close_matches
 from importlib import import_module
 from importlib.metadata import entry_points
 from typing import Any
@@ -38,6 +39,13 @@ class _Commands(click.Group):
         if cmd_name in _COMMANDS:
             return getattr(import_module(f"sepset.cli.{cmd_name}"), cmd_name)
         return next((entry.load() for entry in entry_points(group="sepset.commands", name=cmd_name)), None)
+
+    def resolve_command(self, ctx: click.Context, args: list[str]) -> Any:
+        # Click suggests names only from the commands that it has loaded.
+        if not ctx.resilient_parsing and self.get_command(ctx, args[0]) is None:
+            for near in get_close_matches(args[0], self.list_commands(ctx), 1):
+                ctx.fail(f"No such command {args[0]!r}. Did you mean {near!r}?")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

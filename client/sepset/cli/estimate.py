@@ -2,15 +2,11 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sepset.cli.options import split_names, table_options
+from sepset.cli.options import pairs_option, sample_size_option, seed_option, table_options
 from sepset.cli.running import job_command
 
 if TYPE_CHECKING:
     from sepset import Client, Estimate, Job
-
-
-def _pairs(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[list[str]]:
-    return [split_names(value) for value in values]
 
 
 def _number_or_path(context: click.Context, parameter: click.Parameter, value: str | None) -> Any:
@@ -24,11 +20,13 @@ def _number_or_path(context: click.Context, parameter: click.Parameter, value: s
 @click.argument("table")
 @click.option("--method", default="auto", help="auto (the default), glasso, nodewise, tree or latent.")
 @click.option("--strictness", type=float, help="auto: above 1, fewer false edges and more missed ones.")
-@click.option("--required", multiple=True, metavar="A,B", callback=_pairs, help="An edge to keep.")
-@click.option("--forbidden", multiple=True, metavar="A,B", callback=_pairs, help="An edge to rule out.")
-@click.option("--bootstrap", type=int, default=0, metavar="B", help="Measure stability on B resamples.")
-@click.option("--seed", type=int, default=0, help="Of the resamples.")
-@click.option("--sample-size", type=float, help="TABLE is a covariance or correlation matrix of this many.")
+@pairs_option("--required", "An edge to keep.")
+@pairs_option("--forbidden", "An edge to rule out.")
+@click.option(
+    "--bootstrap", type=click.IntRange(0), default=0, metavar="N", help="Measure stability on N resamples."
+)
+@seed_option("the resamples")
+@sample_size_option
 @click.option("--penalty", callback=_number_or_path, help="Of a lasso: a number, or a file with a matrix.")
 @click.option("--ebic-gamma", type=float, help="glasso, nodewise: for choosing the penalty.")
 @click.option("--corruption", type=float, help="glasso, nodewise: the known share of corrupted cells.")
@@ -39,6 +37,6 @@ def _number_or_path(context: click.Context, parameter: click.Parameter, value: s
 def estimate(lab: "Client", table: str, **options: Any) -> "Job[Estimate]":
     """Learn which columns of TABLE interact directly.
 
-    TABLE is a file, or the id of an uploaded data set.
+    TABLE is a file, or the id or name of a stored one.
     """
     return lab.estimate(table, **options)

@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+import re
 from collections.abc import Callable
 from functools import reduce, wraps
 from typing import Any
@@ -7,6 +8,9 @@ from typing import Any
 import click
 
 Command = Callable[..., Any]
+
+# A name may hold commas and equals signs, and a value neither.
+_SETTING = re.compile(r"(.*?)=([^,=]*)(?:,\s*|$)")
 
 
 def stacked(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
@@ -30,13 +34,10 @@ def with_client(command: Command) -> Command:
     return connected
 
 
-def assignments(
-    context: click.Context, parameter: click.Parameter, values: tuple[str, ...]
-) -> dict[str, str]:
-    """The callback of a repeatable NAME=VALUE option."""
-    if malformed := [value for value in values if "=" not in value]:
-        raise click.BadParameter(f"{malformed[0]!r} should look like {parameter.metavar}.")
-    return dict(value.split("=", 1) for value in values)
+def assignments(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
+    """The callback of a repeatable NAME=VALUE option, whose values may hold commas."""
+    _refuse(parameter, [text for text in texts if "=" not in text])
+    return dict(text.split("=", 1) for text in texts)
 
 
 def split_names(text: str) -> list[str]:
@@ -51,20 +52,58 @@ def name_lists(context: click.Context, parameter: click.Parameter, values: tuple
     return [name for value in values for name in split_names(value)]
 
 
-def _state_orders(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Any:
-    return {name: split_names(order) for name, order in assignments(context, parameter, values).items()}
+def names_option(flag: str, help: str) -> Callable[[Command], Command]:
+    return click.option(flag, multiple=True, metavar="A,B,...", callback=name_lists, help=help)
+
+
+def pairs_option(flag: str, help: str) -> Callable[[Command], Command]:
+    return click.option(flag, multiple=True, metavar="A,B", callback=_pairs, help=f"{help} Repeatable.")
+
+
+def settings_option(
+    flag: str, metavar: str, help: str, kind: Any = click.STRING
+) -> Callable[[Command], Command]:
+    """NAME=VALUE, repeated or between commas, as a dict."""
+
+    def parse(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
+        _refuse(parameter, [text for text in texts if "=" not in text.rpartition(",")[2]])
+        found = (setting for text in texts for setting in _SETTING.findall(text))
+        return {name: kind(value, parameter, context) for name, value in found}
+
+    return click.option(flag, multiple=True, metavar=metavar, callback=parse, help=f"{help} Repeatable.")
+
+
+def seed_option(of: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--seed", type=click.IntRange(0), default=0, metavar="N", help=f"Of {of}. Default: 0."
+    )
+
+
+def _pairs(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> list[list[str]]:
+    _refuse(parameter, [text for text in texts if len(split_names(text)) != 2])
+    return list(map(split_names, texts))
+
+
+def _state_orders(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> Any:
+    return {name: split_names(order) for name, order in assignments(context, parameter, texts).items()}
+
+
+def _refuse(parameter: click.Parameter, malformed: list[str]) -> None:
+    if malformed:
+        raise click.BadParameter(f"{malformed[0]!r} should look like {parameter.metavar}.")
 
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
+sample_size_option = click.option(
+    "--sample-size",
+    type=float,
+    metavar="N",
+    help="The table is a covariance or correlation matrix of N rows.",
+)
+
 table_options = stacked(
-    click.option(
-        "--types",
-        multiple=True,
-        metavar="COLUMN=TYPE",
-        callback=assignments,
-        help="binary, categorical, ordinal or continuous. Repeatable.",
-    ),
+    settings_option("--types", "COLUMN=TYPE", "binary, categorical, ordinal or continuous."),
     click.option(
         "--states",
         multiple=True,
@@ -72,8 +111,8 @@ table_options = stacked(
         callback=_state_orders,
         help="A column's states in order, the reference first. Repeatable.",
     ),
-    click.option("--columns", multiple=True, metavar="A,B,...", callback=name_lists, help="Use only these."),
-    click.option("--exclude", multiple=True, metavar="A,B,...", callback=name_lists, help="Leave these out."),
+    names_option("--columns", "Use only these."),
+    names_option("--exclude", "Leave these out."),
     click.option("--weights", metavar="COLUMN", help="The column of row weights or counts."),
     click.option("--missing", multiple=True, metavar="TEXT", help="Another spelling of a missing cell."),
     click.option("--delimiter", help="What separates cells."),

@@ -21,6 +21,11 @@ def print_summary(items: Iterable[str | Listing]) -> None:
             _print_listing(item)
 
 
+def print_remarks(sentences: Iterable[str]) -> None:
+    for sentence in sentences:
+        click.echo(sentence.translate(_CONTROLS), err=True)
+
+
 def _print_listing(listing: Listing) -> None:
     """Never wrapped or cut, so that the output can be searched and piped."""
     columns = []

@@ -1,7 +1,7 @@
 """Follows a job from the terminal."""
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import wraps
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -18,7 +18,10 @@ if TYPE_CHECKING:
 
 output_options = stacked(
     click.option(
-        "--out", metavar="FILE", help="Write the result to a file or URL: .html, .csv, .json, .png and more."
+        "--out",
+        multiple=True,
+        metavar="FILE",
+        help="Write the result to a file or URL: .html, .csv, .json, .png and more. Repeatable.",
     ),
     json_option,
 )
@@ -32,11 +35,15 @@ def job_command(submit: Callable[..., "Job[Any]"]) -> Command:
     @click.option("--no-wait", is_flag=True, help="Print the job's id, and leave it running on the server.")
     @with_client
     @wraps(submit)
-    def run(lab: "Client", out: str | None, as_json: bool, no_wait: bool, **arguments: Any) -> None:
+    def run(lab: "Client", out: Sequence[str], as_json: bool, no_wait: bool, **arguments: Any) -> None:
+        if no_wait and out:
+            raise InvalidInputError(
+                "With --no-wait there is no result yet. Give --out to `sepset jobs result ID`."
+            )
         if no_wait:
-            _check_no_wait(lab, out)
-        if out is not None:
-            _check_output(submit.__name__, out, arguments.values())
+            require_server(lab, "--no-wait")
+        for path in out:
+            _check_output(submit.__name__, path, arguments.values())
         job = submit(lab, **arguments)
         if no_wait:
             from sepset.export.json_values import json_bytes
@@ -52,22 +59,21 @@ def job_command(submit: Callable[..., "Job[Any]"]) -> Command:
     return run
 
 
-def deliver(job: "Job[Any]", out: str | None, as_json: bool) -> None:
+def deliver(job: "Job[Any]", out: Sequence[str] | None, as_json: bool) -> None:
     """Waits for a job that was submitted earlier, and prints or saves its result."""
-    if out is not None:
-        _check_output(job.kind, out)
-    _show(_wait(job), out, as_json)
+    for path in out or ():
+        _check_output(job.kind, path)
+    _show(_wait(job), out or (), as_json)
 
 
-def _check_no_wait(lab: "Client", out: str | None) -> None:
+def require_server(lab: "Client", what: str) -> None:
     from sepset.remote import RemoteTransport
 
-    if out is not None:
-        raise InvalidInputError(
-            "With --no-wait there is no result yet. Give --out to `sepset jobs result ID`."
-        )
     if not isinstance(lab.transport, RemoteTransport):
-        raise InvalidInputError("--no-wait needs a server: an embedded job ends when the command does.")
+        raise InvalidInputError(
+            f"{what} needs a server, since an embedded command keeps nothing once it ends. "
+            "Give --server, or run `sepset login`."
+        )
 
 
 def _check_output(kind: str, out: str, inputs: Iterable[Any] = ()) -> None:
@@ -79,18 +85,17 @@ def _check_output(kind: str, out: str, inputs: Iterable[Any] = ()) -> None:
         raise InvalidInputError(f"{out!r} is an input of this job, so the result would destroy it.")
 
 
-def _show(result: "Result", out: str | None, as_json: bool) -> None:
-    if out:
-        result.save(out)
-    if as_json:
-        from sepset.export.json_values import result_json
+def _show(result: "Result", out: Sequence[str], as_json: bool) -> None:
+    from sepset.cli.printing import print_remarks, print_summary
+    from sepset.export.json_values import result_json
 
+    for path in out:
+        result.save(path)
+    if as_json:
         click.echo(result_json(result))
     elif out:
-        click.echo(f"Wrote {out}.", err=True)
+        print_remarks([*result.findings(), *(f"Wrote {path}." for path in out)])
     else:
-        from sepset.cli.printing import print_summary
-
         print_summary(result.summary())
 
 

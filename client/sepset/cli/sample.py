@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sepset.cli.evidence import evidence_of, evidence_options
+from sepset.cli.options import seed_option
 from sepset.cli.running import job_command
 
 if TYPE_CHECKING:
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
 @click.argument("model")
 @click.argument("count", metavar="[N]", type=int, required=False)
 @click.option("-n", "--n", type=int, help="N, as an option.")
-@click.option("--seed", type=int, default=0, help="The same seed gives the same samples. Default: 0.")
+@seed_option("the samples")
 @evidence_options
 @job_command
 def sample(

@@ -2,6 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from sepset.cli.graphs import directed_option
 from sepset.cli.options import split_names
 from sepset.cli.running import job_command
 
@@ -14,14 +15,14 @@ if TYPE_CHECKING:
 @click.argument("a")
 @click.argument("b", required=False)
 @click.option("--given", multiple=True, metavar="C,D,...", help="What is known. Default: find a separator.")
-@click.option("--directed/--undirected", default=None, help="Default: what the file says, else undirected.")
+@directed_option
 @job_command
 def separation(
     lab: "Client", graph: str, a: str, b: str | None, given: tuple[str, ...], **options: Any
 ) -> "Job[Separation]":
     """Say whether GRAPH makes A independent of B. Without B, give A's Markov blanket.
 
-    GRAPH is a graph file, a model, or the id of one that was uploaded. A and B are nodes, or several
+    GRAPH is a graph file, a model, or the id or name of a stored one. A and B are nodes, or several
     between commas. A directed graph is read by d-separation.
     """
     known = [name for names in given for name in split_names(names)] if given else None

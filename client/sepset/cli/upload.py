@@ -3,6 +3,7 @@ from typing import TYPE_CHECKING
 import click
 
 from sepset.cli.options import json_option, with_client
+from sepset.cli.running import require_server
 from sepset.export.json_values import to_json
 
 if TYPE_CHECKING:
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
 @json_option
 @with_client
 def upload(lab: "Client", file: str, name: str | None, as_json: bool) -> None:
-    """Store FILE on the server and print its id, which other commands take in place of a file."""
+    """Store FILE on a server, and print its id.
+
+    Other commands take the id, or the name, in place of a file.
+    """
+    require_server(lab, "Uploading")
     dataset = lab.upload(file, name=name)
     click.echo(to_json(dataset) if as_json else dataset.id)

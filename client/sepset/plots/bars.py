@@ -6,7 +6,7 @@ from heapq import nlargest
 from itertools import islice
 from typing import TYPE_CHECKING
 
-from sepset.plots.labels import counted
+from sepset.results.wording import counted
 
 if TYPE_CHECKING:
     import pyarrow as pa

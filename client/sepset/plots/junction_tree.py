@@ -8,9 +8,10 @@ import networkx as nx
 import numpy as np
 
 from sepset.plots import palette
-from sepset.plots.labels import counted, shortened, text_sizes, wrapped
+from sepset.plots.labels import shortened, text_sizes, wrapped
 from sepset.results.blocks import Floats
 from sepset.results.triangulation import Triangulation
+from sepset.results.wording import counted
 
 _MOST_CLIQUES = 50
 _MOST_NAMES = 12

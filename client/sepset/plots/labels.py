@@ -36,7 +36,3 @@ def text_sizes(texts: Sequence[str], font_size: float) -> NDArray[np.float64]:
 
 def _line_width(line: str) -> float:
     return _CHARACTER_WIDTH * cell_len(line) + _CAPITAL_EXTRA * sum(c.isupper() or c.isdigit() for c in line)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -8,9 +8,10 @@ import networkx as nx
 import numpy as np
 
 from sepset.plots import palette
-from sepset.plots.labels import counted, shortened, text_sizes, wrapped
+from sepset.plots.labels import shortened, text_sizes, wrapped
 from sepset.plots.layout import place, reveal_zooms
 from sepset.results.estimate import Edge
+from sepset.results.wording import counted
 
 _MOST_NODES = 2_500
 _MOST_EDGES = 15_000

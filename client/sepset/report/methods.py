@@ -1,16 +1,14 @@
 """What was done, in words for a paper's methods section."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
-from sepset.plots.labels import counted
 from sepset.results.estimate import Estimate
 from sepset.results.gamma import Gamma
-from sepset.results.result import Listing, Result
+from sepset.results.result import Result
+from sepset.results.wording import counted
 
-_ADVICE = re.compile(r"save (it )?as \.csv", re.IGNORECASE)
 _ESTIMATORS = {
     "auto": (
         "a neighbourhood search, which regresses each variable on its neighbours and keeps an edge if its "
@@ -49,11 +47,6 @@ def job_of(result: Result) -> tuple[str, dict[str, Any]]:
     return "gamma" if isinstance(result, Gamma) else kind, spec
 
 
-def findings(summary: list[str | Listing]) -> list[str]:
-    """The sentences of a summary, less its advice on how to save what it does not show."""
-    return [item for item in summary if isinstance(item, str) and not _ADVICE.search(item)]
-
-
 def methods(result: Result) -> str:
     kind, spec = job_of(result)
     program = f"sepset {result.provenance['version']}"
@@ -62,7 +55,7 @@ def methods(result: Result) -> str:
     if kind not in _TASKS:
         return ""
     seed = f", from the seed {spec['seed']}" if kind == "sample" else ""
-    found = [text.removesuffix(".") + "." for text in findings(result.summary())]
+    found = [text.removesuffix(".") + "." for text in result.findings()]
     return " ".join([f"{_TASKS[kind]} with {program}{seed}.", *found])
 
 
@@ -89,6 +82,9 @@ def _data(estimate: Estimate, spec: dict[str, Any]) -> Iterator[str]:
 def _estimator(estimate: Estimate, spec: dict[str, Any], program: str) -> Iterator[str]:
     method = spec["method"].removeprefix("METHOD_").lower().replace("unspecified", "auto")
     yield f"We estimated their conditional-independence graph with {program}, by {_ESTIMATORS[method]}."
+    continuous = any(column.type == "continuous" for column in estimate.columns.values())
+    if method == "auto" and continuous and "sample_size" not in spec:
+        yield "Continuous variables were replaced by the normal scores of their ranks."
     if "penalty" in spec:
         yield f"The penalty was fixed at {spec['penalty']:g}."
     elif "penalty_matrix" in spec:

@@ -16,7 +16,7 @@ from sepset.errors import SepsetError
 from sepset.export.json_values import to_json
 from sepset.plots import palette
 from sepset.plots.pictures import pictures
-from sepset.report.methods import findings, job_of, methods
+from sepset.report.methods import job_of, methods
 from sepset.results.result import Listing, Result
 
 _MOST_ROWS = 50_000
@@ -40,7 +40,7 @@ def write_report(result: Result, file: IO[bytes]) -> None:
     listings = [item for item in summary if isinstance(item, Listing) and item.rows]
     # A terminal shows what came last; a page, what comes first.
     listings.sort(key=lambda listing: listing.title == "Columns")
-    found, drawn, omitted = findings(summary), {}, []
+    found, drawn, omitted = result.findings(), {}, []
     for name, draw in pictures(result).items():
         try:
             drawn[name] = draw()

@@ -4,13 +4,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from sepset.results.result import Listing
+from sepset.results.wording import enum_words, first_few
 from sepset.v1 import tables_pb2
-
-_TYPES = {
-    number: name.removeprefix("COLUMN_TYPE_").lower().replace("_", " ")
-    for name, number in tables_pb2.ColumnType.items()
-}
-_STATES_SHOWN = 8
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,14 +24,17 @@ class Column:
 
 def unpack_columns(batch: tables_pb2.ColumnBatch) -> Iterator[Column]:
     for column in batch.columns:
-        yield Column(column.name, _TYPES[column.type], tuple(column.states), column.missing, column.reason)
+        kind = enum_words(tables_pb2.ColumnType, column.type)
+        yield Column(column.name, kind, tuple(column.states), column.missing, column.reason)
 
 
 def list_columns(columns: Iterable[Column]) -> Listing:
     header = ("column", "type", "missing", "states (reference first)")
-    return Listing("Columns", header, [(c.name, c.type, c.missing, c.reason or _states(c)) for c in columns])
+    return Listing(
+        "Columns", header, [(c.name, c.type, c.missing, c.reason or first_few(c.states)) for c in columns]
+    )
 
 
-def _states(column: Column) -> str:
-    more = len(column.states) - _STATES_SHOWN
-    return ", ".join(column.states[:_STATES_SHOWN]) + (f" and {more} more" if more > 0 else "")
+def note_left_out(columns: Iterable[Column]) -> list[str]:
+    names = [f"{column.name} ({column.reason})" for column in columns if column.reason]
+    return [f"Left out: {first_few(names)}."] if names else []

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
-from sepset.results.columns import Column, list_columns, unpack_columns
+from sepset.results.columns import Column, list_columns, note_left_out, unpack_columns
 from sepset.results.result import Listing, Result
+from sepset.results.wording import counted
 from sepset.v1.describe_pb2 import DescribePart
 
 if TYPE_CHECKING:
@@ -34,8 +35,8 @@ class Description(Result):
         return {"rows": self.rows, "columns": self.columns, "notes": self.notes}
 
     def summary(self) -> list[str | Listing]:
-        size = f"{self.rows:,} rows, {len(self.columns):,} columns."
-        return [size, list_columns(self.columns.values()), *self.notes]
+        size = f"{counted(self.rows, 'row')}, {counted(len(self.columns), 'column')}."
+        return [list_columns(self.columns.values()), size, *note_left_out(self.columns.values()), *self.notes]
 
     def to_arrow(self) -> "pa.Table":
         import pyarrow as pa

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, Self
 
 from sepset.errors import InvalidInputError
 from sepset.graph import Graph
-from sepset.results.columns import Column, list_columns, unpack_columns
-from sepset.results.gamma import Gamma, GammaBlock, unpack_blocks
+from sepset.results.blocks import GammaBlock, unpack_blocks
+from sepset.results.columns import Column, list_columns, note_left_out, unpack_columns
+from sepset.results.gamma import Gamma
 from sepset.results.result import Listing, Result
+from sepset.results.wording import counted
 from sepset.v1.estimate_pb2 import EstimatePart
 from sepset.v1.jobs_pb2 import Provenance
 
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from sepset.job import Job
     from sepset.results.triangulation import Triangulation
     from sepset.session import Session
+
+_MEASURES = {"least_evidence": "Evidence that an edge needed", "ebic": "Extended BIC", "gap": "Duality gap"}
 
 
 @dataclass(slots=True)
@@ -125,14 +129,20 @@ class Estimate(Result):
             list_columns(self.columns.values()),
             Listing("Edges, strongest first", header + resampled, [_edge_row(edge) for edge in self.edges]),
             terms,
-            f"{len(self.edges):,} edges among {len(self.graph.nodes):,} variables"
-            + (f", from {self.rows:,} rows." if self.rows else "."),
+            *self.findings(),
+        ]
+
+    def findings(self) -> list[str]:
+        measures = (
+            f"{_MEASURES.get(name) or name.replace('_', ' ').capitalize()}: {value:.4g}."
+            for name, value in self.measures.items()
+            if value
+        )
+        return [
+            self._size() + (f", from {counted(self.rows, 'row')}." if self.rows else "."),
             *self._explanation(),
-            *(
-                f"{name[0].upper()}{name[1:].replace('_', ' ')}: {value:.4g}."
-                for name, value in self.measures.items()
-                if value
-            ),
+            *measures,
+            *note_left_out(self.columns.values()),
             *self.notes,
         ]
 
@@ -165,7 +175,11 @@ class Estimate(Result):
         return {**vars(self), "_session": None}
 
     def __repr__(self) -> str:
-        return f"<Estimate: {len(self.edges):,} edges among {len(self.graph.nodes):,} variables>"
+        return f"<Estimate: {self._size()}>"
+
+    def _size(self) -> str:
+        variables = sum(column.type != "left out" for column in self.columns.values())
+        return f"{counted(len(self.edges), 'edge')} among {counted(variables, 'variable')}"
 
     def _explanation(self) -> list[str]:
         if not self.edges:
@@ -173,6 +187,8 @@ class Estimate(Result):
         sentences = ["Weights are on the scale of a partial correlation."]
         if any(column.type == "binary" for column in self.columns.values()):
             sentences.append("For signs, a binary column's second state counts as high.")
+        if not all(edge.signed for edge in self.edges):
+            sentences.append("An edge has no sign at a categorical column, or within a higher-order term.")
         if any(edge.evidence is not None for edge in self.edges):
             sentences.append("Evidence is -log10 of the p-value.")
         return [" ".join(sentences)]

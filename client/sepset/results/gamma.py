@@ -10,6 +10,7 @@ import numpy as np
 from sepset.results.blocks import BlockMatrix, Floats, GammaBlock, Names, unpack_blocks, unpack_sets
 from sepset.results.columns import Column, unpack_columns
 from sepset.results.result import Listing, Result
+from sepset.results.wording import enum_words
 from sepset.v1.blocks_pb2 import BlockMatrixPart, GammaEstimate
 from sepset.v1.gamma_pb2 import GammaPart, GammaSpec
 
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
     from sepset.job import Job
 
-__all__ = ["CliquePotential", "Contradiction", "Gamma", "GammaBlock", "unpack_blocks"]
+__all__ = ["CliquePotential", "Contradiction", "Gamma", "GammaBlock"]
 
 _FIELDS = (
     "estimate statistics smoothing shrinkage cliques fill_edges deviance degrees_of_freedom p_value "
@@ -60,11 +61,11 @@ class Gamma(BlockMatrix, Result):
         super().__init__(parts)
         self._details = list(details)
         origin = self._parts[0].origin if self._parts else BlockMatrixPart.Origin()
-        self.estimate = _words(GammaEstimate.Name(origin.estimate), "GAMMA_ESTIMATE_")
+        self.estimate = enum_words(GammaEstimate, origin.estimate) or None
         self.smoothing, self.shrinkage = origin.smoothing, origin.shrinkage
 
         summary = self._details[0].summary if self._details else GammaPart.Summary()
-        self.statistics = _words(GammaSpec.Statistics.Name(summary.statistics), "STATISTICS_") or "vertices"
+        self.statistics = enum_words(GammaSpec.Statistics, summary.statistics) or "vertices"
         self.rows, self.notes = summary.rows, tuple(summary.notes)
         self.log_constant = _optional(summary, "log_constant")
         self.deviance = _optional(summary.test, "deviance")
@@ -160,11 +161,6 @@ class Gamma(BlockMatrix, Result):
     def _named(self, batches: Iterable[BlockMatrixPart.Sets]) -> list[Names]:
         names = self.variables
         return [members for batch in batches for members in unpack_sets(batch, names)]
-
-
-def _words(enum_name: str, prefix: str) -> str | None:
-    words = enum_name.removeprefix(prefix).lower().replace("_", " ")
-    return None if words == "unspecified" else words
 
 
 def _optional(message: Any, field: str) -> float | None:

@@ -1,16 +1,15 @@
 """Γ and the test of its graph, in words and tables."""
 
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from sepset.results.columns import list_columns
+from sepset.results.columns import list_columns, note_left_out
 from sepset.results.result import Listing
+from sepset.results.wording import counted, first_rows
 
 if TYPE_CHECKING:
     from sepset.results.gamma import Gamma
 
 _LARGEST_SHOWN = 16
-_ROWS_SHOWN = 50
 
 _ESTIMATES = {
     "exact": "It is exact, from the model's parameters.",
@@ -28,32 +27,28 @@ _METHODS = {
 
 def summarise(gamma: "Gamma") -> list[str | Listing]:
     correlations = sorted(gamma.partial_correlations.items(), key=lambda item: -abs(item[1]))
-    contradictions = [
-        (pair.a, pair.b, f"{pair.statistic:.2f}", pair.degrees_of_freedom, f"{pair.p_value:.3g}")
-        for pair in gamma.contradictions
-    ]
+    partial = ((*pair, f"{value:+.3f}") for pair, value in correlations)
+    cliques = ((", ".join(clique),) for clique in gamma.cliques)
     return [
         list_columns(gamma.columns.values()),
-        _first("Maximal cliques", ("variables",), [(", ".join(clique),) for clique in gamma.cliques]),
-        _first("Edges added to triangulate the graph", ("a", "b"), gamma.fill_edges),
+        first_rows("Maximal cliques", ("variables",), cliques, len(gamma.cliques)),
+        first_rows("Fill edges", ("a", "b"), gamma.fill_edges, len(gamma.fill_edges)),
         _matrix(gamma),
-        _first("Partial correlations", ("a", "b", "value"), [(*p, f"{r:+.3f}") for p, r in correlations]),
-        _first(
+        first_rows("Partial correlations", ("a", "b", "value"), partial, len(correlations)),
+        Listing(
             "Pairs that most contradict the graph",
             ("a", "b", "statistic", "df", "adjusted p"),
-            contradictions,
+            [
+                (pair.a, pair.b, f"{pair.statistic:.2f}", pair.degrees_of_freedom, f"{pair.p_value:.3g}")
+                for pair in gamma.contradictions
+            ],
         ),
         f"Γ has {gamma.size:,} statistics ({gamma.statistics}) in {gamma.block_count:,} blocks. "
         f"{_ESTIMATES.get(gamma.estimate or '', '')}".strip(),
         *_findings(gamma),
+        *note_left_out(gamma.columns.values()),
         *gamma.notes,
     ]
-
-
-def _first(title: str, header: tuple[str, ...], rows: Sequence[tuple[str | float, ...]]) -> Listing:
-    if len(rows) > _ROWS_SHOWN:
-        title += f" (the first {_ROWS_SHOWN} of {len(rows):,})"
-    return Listing(title, header, list(rows[:_ROWS_SHOWN]))
 
 
 def _matrix(gamma: "Gamma") -> Listing | str:
@@ -70,8 +65,10 @@ def _findings(gamma: "Gamma") -> list[str]:
         findings.append(f"The density is exp({gamma.log_constant:.6g}) times the cliques' potentials.")
     if gamma.deviance is not None:
         deviance = f"{gamma.deviance:,.{4 if gamma.deviance < 10 else 2}f}"
-        freedom = f"{gamma.degrees_of_freedom:,.12g}"
-        findings.append(f"Deviance {deviance} on {freedom} degree{'' if freedom == '1' else 's'} of freedom.")
+        findings.append(
+            f"Deviance {deviance} on {counted(gamma.degrees_of_freedom or 0, 'degree')} of freedom."
+        )
     if gamma.p_value is not None:
-        findings.append(f"Test of the graph: p = {gamma.p_value:.3g}, {_METHODS[gamma.test_method or '']}.")
+        size = f"= {gamma.p_value:.3g}" if gamma.p_value else "< 1e-300"
+        findings.append(f"Test of the graph: p {size}, {_METHODS[gamma.test_method or '']}.")
     return findings

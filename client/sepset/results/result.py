@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
     from sepset.job import Job
+
+_ADVICE = re.compile(r"save (it )?as \.csv", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,10 @@ class Result(ABC):
     @abstractmethod
     def to_arrow(self) -> "pa.Table":
         """The main table: the one that `save` writes to CSV or Parquet."""
+
+    def findings(self) -> list[str]:
+        """The sentences of the summary, less its advice on how to save what it does not show."""
+        return [item for item in self.summary() if isinstance(item, str) and not _ADVICE.search(item)]
 
     def to_pandas(self) -> "pd.DataFrame":
         """The main table, with the provenance in its `attrs`."""

@@ -44,7 +44,7 @@ def preview(title: str, table: "pa.Table") -> list[str | Listing]:
         return [listing]
     sizes = zip(corner.shape, table.shape, ("rows", "columns"), strict=True)
     shown = " and ".join(f"{some} of {total:,} {what}" for some, total, what in sizes if some < total)
-    return [listing, f"Shown: {shown}; save as .csv or .parquet for all"]
+    return [listing, f"Shown: {shown}; save as .csv or .parquet for all."]
 
 
 class _Chunks(io.RawIOBase):

@@ -7,6 +7,7 @@ from math import prod
 from typing import TYPE_CHECKING, Any, Self
 
 from sepset.results.result import Listing, Result
+from sepset.results.wording import first_rows
 from sepset.v1.triangulate_pb2 import TriangulatePart
 
 if TYPE_CHECKING:
@@ -15,7 +16,6 @@ if TYPE_CHECKING:
 
     from sepset.job import Job
 
-ROWS_SHOWN = 50
 _EXACT_IN_A_DOUBLE = 2**53
 
 
@@ -89,13 +89,13 @@ class Triangulation(Result):
         return {name: getattr(self, name) for name in (*names, "state_counts", "moralised")}
 
     def summary(self) -> list[str | Listing]:
-        cliques: list[tuple[str | int | float, ...]] = [
+        cliques = (
             (number, ", ".join(members), _count(size), "" if parent is None else parent, ", ".join(separator))
-            for number, members, size, parent, separator in islice(self._rows(), ROWS_SHOWN)
-        ]
+            for number, members, size, parent, separator in self._rows()
+        )
         lines: list[str | Listing] = [
-            Listing(_title("Cliques", len(self.cliques)), _COLUMNS, cliques),
-            Listing(_title("Fill edges", len(self.fill_edges)), ("a", "b"), [*self.fill_edges[:ROWS_SHOWN]]),
+            first_rows("Cliques", _COLUMNS, cliques, len(self.cliques)),
+            first_rows("Fill edges", ("a", "b"), self.fill_edges, len(self.fill_edges)),
             f"Width {self.width:,}, total table size {_count(self.total_size)}.",
             f"Nodes: {len(self.order):,}. Cliques: {len(self.cliques):,}. "
             f"Fill edges: {len(self.fill_edges):,}.",
@@ -157,7 +157,3 @@ def _fill_edges(batch: TriangulatePart.FillEdges, names: list[str]) -> Iterator[
 
 def _count(size: float) -> str:
     return f"{size:,.0f}" if size < _EXACT_IN_A_DOUBLE else f"{size:.3g}"
-
-
-def _title(what: str, count: int) -> str:
-    return what if count <= ROWS_SHOWN else f"{what}, the first {ROWS_SHOWN} of {count:,}"

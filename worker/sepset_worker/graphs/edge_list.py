@@ -35,6 +35,7 @@ _SHORT_HEADERS = {
 _WEIGHT = re.compile(r".*weight|w|value|score|strength|p?cor(r(elation)?)?|count|freq(uency)?|n|[vx]3")
 # The apostrophe that keeps a spreadsheet from running a name as a formula.
 _DEFUSED = re.compile(r"(^|[;\t\r\n])'(?=[\s\"]*[=+\-@])")
+_MODEL_ENTRIES = ("factor", "assignment", "value")
 _ARROWS = {"->", "<-", "--", "-->", "→", "<->"}
 _ADVICE = "Start the file with a header such as source,target, or parent,child for a directed graph."
 
@@ -71,6 +72,10 @@ def _split_header(rows: list[Row]) -> tuple[_Header, list[Row]]:
         if (header := _named_header(row)) and not _follows_edges(rows, at):
             return _beside_row_names(header, _without_comments(rows[at + 1 :]))
     rows = _without_comments(rows)
+    if rows and rows[0].cells == _MODEL_ENTRIES:
+        raise InvalidInputError(
+            "It lists a model's entries, not edges. Save the model as .sepset or .graphml."
+        )
     start = next((at for at, row in enumerate(rows) if len(row.cells) > 1), None)
     if start is None:
         raise InvalidInputError("No line has two nodes. Put a comma between the two ends of each edge.")
@@ -84,7 +89,8 @@ def _split_header(rows: list[Row]) -> tuple[_Header, list[Row]]:
         if len(cells) > 2 and not cells[2].startswith("{") and (len(cells) > 3 or not _is_weight(cells[2])):
             raise InvalidInputError(
                 f"Line {line} should be two nodes and perhaps a weight, not {listed(cells)}. If this is an "
-                "edge list with more columns, name the two that hold the ends source and target."
+                "edge list with more columns, name the two that hold the ends source and target. If it is a "
+                "table of samples, `estimate` finds its graph."
             )
     return _Header(), rows
 
