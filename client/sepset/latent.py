@@ -39,7 +39,8 @@ def factorial_hmm(columns: Iterable[Any], states: Sequence[int] = (2, 2), *, nam
     """Independent hidden chains, one for each of `states`. Column t depends on h0_t, h1_t, ..."""
     if not isinstance(states, Iterable) or not (counts := list(states)):
         raise InvalidInputError("`states` needs a number for each chain, as in (2, 3).")
-    observed, hidden, arcs = _names(columns), {}, []
+    observed, arcs = _names(columns), []
+    hidden: dict[str, int] = {}
     for number, count in enumerate(counts):
         chain = [f"{name}{number}_{time}" for time in range(len(observed))]
         hidden |= dict.fromkeys(chain, count)

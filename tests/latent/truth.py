@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import networkx as nx
 import numpy as np
+import pyarrow as pa
 
 import sepset
 
@@ -43,6 +45,9 @@ class Network:
             below = table.cumsum(axis=-1)[tuple(drawn[parent] for parent in parents)]
             drawn[child] = (random.random((rows, 1)) > below[..., :-1]).sum(axis=-1)
         return np.column_stack([drawn[name] for name in self.observed]).astype(np.int16)
+
+    def table(self, rows):
+        return pa.table(dict(zip(self.observed, rows.T, strict=True)))
 
     def every_row(self):
         return np.indices(self.joint.shape, np.int16).reshape(len(self.observed), -1).T
@@ -156,7 +161,7 @@ def bottleneck(observed="EF"):
     model.pair("E", "AB", 0.8)
     model.mix("F", {"D": 0.8}, 4)
     if "G" in observed:
-        model.mix("G", {"A": 0.2, "B": 0.6}, 4)
+        model.mix("G", {"A": 0.2, "B": 0.6})
     return model.network(observed)
 
 
@@ -164,3 +169,31 @@ def parity():
     fair = (), _coin(0.5)
     noisy = {"X": (("H",), _coin([0.1, 0.9])), "Z": (("H", "Y"), _coin([[0.1, 0.9], [0.9, 0.1]]))}
     return Network({"H": fair, "Y": fair, **noisy}, list("XYZ"))
+
+
+def random_network(seed):
+    """Any shape: hidden leaves, observed parents, one-state variables and several components."""
+    random, tables = np.random.default_rng(seed), {}
+    names = [f"v{number}" for number in range(random.integers(3, 10))]
+    for number, name in enumerate(names):
+        parents = random.permutation(names[:number])[: random.choice(4, p=[0.1, 0.5, 0.3, 0.1])].tolist()
+        states = random.choice([1, 2, 3], p=[0.1, 0.6, 0.3])
+        shape = [tables[parent][1].shape[-1] for parent in parents]
+        tables[name] = tuple(parents), 0.9 * random.dirichlet(np.full(states, 0.5), shape) + 0.1 / states
+    network = Network(tables, [name for name in names if random.random() < 0.65])
+    for component in nx.weakly_connected_components(network.graph.to_networkx()):
+        if component.isdisjoint(network.observed):
+            network.observed.append(min(component))
+    return network
+
+
+def chain_log_probabilities(network, rows):
+    """The forward algorithm, for an `hmm` that is too long to enumerate."""
+    forward, logs = network.tables["h0"][1], 0
+    for position, column in enumerate(rows.T):
+        if position:
+            forward = forward @ network.tables[f"h{position}"][1]
+        forward = forward * network.tables[f"x{position}"][1].T[column]
+        totals = forward.sum(axis=1)
+        forward, logs = forward / totals[:, None], logs + np.log(totals)
+    return logs

@@ -16,7 +16,7 @@ _SHAPES = "class=STATES, hmm=STATES[,ORDER], factorial=STATES,STATES,... or tree
 
 def numbers_by_node(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Any:
     given = assignments(context, parameter, tuple(name_lists(context, parameter, values)))
-    return {node: click.INT.convert(text, parameter, context) for node, text in given.items()}
+    return {node: click.INT(text, parameter, context) for node, text in given.items()} or None
 
 
 def _anchors(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Any:
@@ -31,7 +31,7 @@ def _shape(context: click.Context, parameter: click.Parameter, value: str | None
     from sepset import latent
 
     name, _, listed = value.partition("=")
-    numbers = [click.INT.convert(text, parameter, context) for text in split_names(listed)]
+    numbers = [click.INT(text, parameter, context) for text in split_names(listed)]
     match name, numbers:
         case "class", [states]:
             return lambda columns: latent.latent_class(columns, states)
@@ -83,5 +83,5 @@ def graph_or_shape(
 
     reading = {name: options[name] for name in TableOptions.__annotations__}
     columns = lab.describe(table, **reading).result().columns
-    usable = [column.name for column in columns if column.type != "left out"]
+    usable = [name for name, column in columns.items() if column.type != "left out"]
     return shape([name for name in options["columns"] if name in usable] or usable)

@@ -1,8 +1,8 @@
-"""Chooses, from the graph alone, the observed variables that stand for each side of a separator."""
+"""Chooses the observed variables that stand for each side of a separator."""
 
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
@@ -12,10 +12,10 @@ from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.latent.generic_rank import Arc, Probes
 from sepset_engine.latent.graph import LatentGraph, Scope
-from sepset_engine.latent.graph_kernels import UNREACHABLE, add_distances, rank_of_product
+from sepset_engine.latent.graph_kernels import rank_of_product
+from sepset_engine.latent.nearness import MANY_STATES, Dependence, Nearness
 from sepset_engine.latent.tree import CliqueTree, Node
 from sepset_engine.names import Names
-from sepset_engine.triangulation.moral import moral_edges, neighbours_of
 
 # The observed variables that a user gives for a separator, by the separator's own variables.
 GivenAnchors = Mapping[frozenset[str], Sequence[str]]
@@ -64,19 +64,22 @@ class Split:
 
 
 def choose_anchors(
-    latent: LatentGraph, tree: CliqueTree, given: GivenAnchors, control: Control
+    latent: LatentGraph,
+    tree: CliqueTree,
+    given: GivenAnchors,
+    control: Control,
+    dependence: Dependence | None = None,
 ) -> list[Split]:
-    """A split for the edge above each node."""
+    """A split for the edge above each node. `dependence` only breaks ties."""
     chosen = _given_by_node(latent, tree, given)
-    chooser = _Chooser(latent, tree, control)
+    chooser = _Chooser(latent, tree, Nearness(latent, dependence, control), control)
     return [chooser.split(node, own) for node, own in zip(tree.nodes, chosen, strict=True)]
 
 
 class _Chooser:
-    def __init__(self, latent: LatentGraph, tree: CliqueTree, control: Control) -> None:
-        self._latent = latent
+    def __init__(self, latent: LatentGraph, tree: CliqueTree, nearness: Nearness, control: Control) -> None:
+        self._latent, self._nearness = latent, nearness
         self._probes = Probes(latent, tree, MOST_RANK + 1, control)
-        self._neighbours = neighbours_of(moral_edges(latent.graph, control), len(latent.graph.nodes))
         self._places = np.argsort(tree.observed)
         self._bits = np.log2(latent.state_counts[: latent.observed])
 
@@ -89,7 +92,7 @@ class _Chooser:
         if rank > MOST_RANK:
             return Split(rank)
         within = (edge.start <= self._places) & (self._places < edge.stop)
-        nearest = self._by_distance(edge.separator)
+        nearest = self._nearness.order(edge.separator)
         inside, left = self._side(
             up, nearest[within[nearest]], [v for v in given if within[v]], probes.of_all(down, rank), rank
         )
@@ -99,14 +102,6 @@ class _Chooser:
         fewest_bits = min(self._bits @ within, self._bits @ ~within)
         saturated = bool(abs(fewest_bits - np.log2(rank)) < 1e-9)
         return Split(rank, rank_of_product(left, right), saturated, inside, outside)
-
-    def _by_distance(self, separator: Scope) -> Ints:
-        """The observed variables that can tell something of it, by their summed distance to its members."""
-        totals = np.zeros(len(self._latent.graph.nodes), np.int64)
-        for member in separator:
-            add_distances(self._neighbours.offsets, self._neighbours.values, member, totals)
-        useful = np.flatnonzero((totals[: len(self._bits)] < UNREACHABLE) & (self._bits > 0))
-        return useful[np.argsort(totals[useful], kind="stable")]
 
     def _side(self, arc: Arc, nearest: Ints, given: list[int], facing: Ints, rank: int) -> tuple[Side, Ints]:
         """Anchors that see all there is to see of the other side's messages, and their own messages."""
@@ -119,13 +114,10 @@ class _Chooser:
             enough_states = self._latent.size(variables) >= target
             return enough_states and rank_of_product(messages(frozenset(variables)), facing) >= target
 
-        side = Side(_fewest(nearest, suffice))
-        others = [
-            v
-            for v in nearest[: len(side.anchors) + _SINGLES + MOST_RETRIES].tolist()
-            if v not in side.anchors
-        ]
-        return replace(side, others=tuple(others)), messages(frozenset(side.anchors))
+        anchors, counts = _fewest(nearest, suffice), self._latent.state_counts
+        near = nearest[: len(anchors) + _SINGLES + MOST_RETRIES].tolist()
+        others = tuple(v for v in near if v not in anchors and counts[v] <= MANY_STATES)
+        return Side(anchors, others), messages(frozenset(anchors))
 
 
 def _fewest(nearest: Ints, suffice: Callable[[list[int]], bool]) -> Scope:

@@ -39,10 +39,9 @@ def check_ranks(
     latent: LatentGraph, samples: Samples | None, anchors: GivenAnchors, control: Control
 ) -> list[SeparatorRank]:
     """The samples, if any, are over the observed nodes. Only the complete ones count."""
-    tree = CliqueTree(latent)
-    findings = [Finding(split) for split in choose_anchors(latent, tree, anchors, control)]
-    if samples is not None:
-        findings = measure(latent, tree, [finding.split for finding in findings], Moments(samples), control)
+    tree, moments = CliqueTree(latent), Moments(samples) if samples else None
+    splits = choose_anchors(latent, tree, anchors, control, moments.dependence if moments else None)
+    findings = measure(latent, tree, splits, moments, control) if moments else list(map(Finding, splits))
     return list(separator_ranks(latent, tree, findings))
 
 
@@ -96,12 +95,13 @@ def _measure(latent: LatentGraph, split: Split, moments: Moments) -> Finding:
 
 def _separator_rank(latent: LatentGraph, separator: Scope, finding: Finding) -> SeparatorRank:
     split, found, needed = finding.split, finding.correlations, latent.size(separator)
-    verdict, explanation = _obstacle(latent, split) or _verdict(needed, split, found and found.shown)
+    shown = found.shown if found else None
+    verdict, explanation = _obstacle(latent, split) or _verdict(needed, split, shown)
     return SeparatorRank(
         variables=latent.names(separator),
         needed=needed,
         allowed=split.rank,
-        shown=found and found.shown,
+        shown=shown,
         inside=latent.names(split.inside.anchors),
         outside=latent.names(split.outside.anchors),
         correlations=tuple(found.values[: split.rank - 1 + _SPARE_CORRELATIONS].tolist()) if found else (),

@@ -1,6 +1,7 @@
 """Canonical correlations between the features of a separator's two sides."""
 
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import accumulate, combinations, pairwise
 from math import prod
 
@@ -66,6 +67,7 @@ class Moments:
         self.size = samples.effective_size
         self._state_counts: list[int] = samples.state_counts.tolist()
         self._kept: dict[Scope, Floats] = {}
+        self.dependence = cache(self._dependence)
 
     def states(self, scope: Scope) -> int:
         return prod(self._state_counts[variable] for variable in scope)
@@ -97,6 +99,13 @@ class Moments:
             self._projection(inside.blocks, means[:cut], left @ u[:, :kept]),
             self._projection(outside.blocks, means[cut:], right @ vt[:kept].T * inverses),
         )
+
+    def _dependence(self, first: int, second: int) -> float:
+        """Pearson's mean square contingency, less what independent variables would show."""
+        joint = self.frequencies([(first, second)])[0].reshape(self._state_counts[first], -1)
+        expected = np.outer(joint.sum(axis=1), joint.sum(axis=0))
+        chance = (joint.shape[0] - 1) * (joint.shape[1] - 1) / max(self.size, 1)
+        return float((joint**2 / np.where(expected > 0, expected, 1)).sum() - 1 - chance)
 
     def _rank_shown(self, whitened: Floats, left: Floats, right: Floats) -> int:
         """1, and the leading singular values that exceed those of a random matrix of what is left."""

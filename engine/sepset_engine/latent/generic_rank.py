@@ -101,7 +101,9 @@ class Probes:
 
     def _send(self, arc: Arc, messages: Mapping[Arc, Ints], observed: Collection[int], count: int) -> Ints:
         clique = _ends(arc)[0]
-        factors = [((v,), self._evidence[v][:count]) for v in clique.homes if v in observed]
+        factors: list[tuple[Scope, Ints]] = [
+            ((v,), self._evidence[v][:count]) for v in clique.homes if v in observed
+        ]
         for edge in (clique, *clique.children):
             if edge is not arc[0] and edge.parent:
                 inward = edge, edge is not clique

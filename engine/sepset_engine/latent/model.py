@@ -72,8 +72,8 @@ class SpectralModel:
     separators: tuple[SeparatorRank, ...] = ()
 
 
-def needs_em(what: str) -> InvalidInputError:
+def needs_em(what: str, more: str = "") -> InvalidInputError:
     return InvalidInputError(
         f"A spectral model holds only probabilities of observed variables, and cannot give {what}. "
-        'Fit with method="em" for that.'
+        f'Fit with method="em" for that. {more}'.strip()
     )

@@ -10,6 +10,9 @@ from sepset_engine.jit import kernel
 
 _ZERO = 1e-12
 
+# A plain constant as an argument would have numba compile its callee once more.
+Index = int | np.int64
+
 inner = kernel(_nrt=False, forceinline=True)
 
 
@@ -145,7 +148,7 @@ def _descend(tree: Tensors, work: Work, node: int) -> None:
 
 
 @inner
-def _contract(tree: Tensors, work: Work, node: int, axis: int, out: Floats) -> None:
+def _contract(tree: Tensors, work: Work, node: int, axis: Index, out: Floats) -> None:
     """A core with the messages on all its axes but one. The result is scaled against underflow."""
     down = work.down[_span(tree.first_message, node)]
     left = work.up[_span(tree.first_message, tree.children[node, 0])]
@@ -186,7 +189,7 @@ def _load_core(tree: Tensors, work: Work, node: int) -> None:
 
 
 @inner
-def _weigh_cells(tree: Tensors, work: Work, node: int, skipped: int) -> int:
+def _weigh_cells(tree: Tensors, work: Work, node: int, skipped: Index) -> int:
     """Write the evidence on each joint state of a node's homes, bar one variable's, and count them."""
     work.cells[0], count = 1.0, 1
     for variable in tree.homes[_span(tree.first_home, node)]:

@@ -56,7 +56,7 @@ class Spectral(Solver):
         columns[asked] = offsets[:-1]
 
         def answer(batch: slice) -> Answers:
-            rows = np.require(cases[batch], np.int16, "CW")
+            rows = np.array(cases[batch], np.int16, order="C")
             log_z, raw, values = np.empty(len(rows)), np.empty(len(rows)), np.zeros((len(rows), offsets[-1]))
             evidence = rows, self._likelihoods, self._soft
             answer_cases(self._tree, self._work(), *evidence, columns, self._repair, log_z, raw, values)

@@ -26,21 +26,19 @@ def fit_spectral(
 ) -> tuple[TensorTree, list[SeparatorRank]]:
     """The samples are over the observed nodes."""
     _require_complete(samples)
-    tree = CliqueTree(latent)
-    splits = choose_anchors(latent, tree, anchors, control)
+    tree, moments = CliqueTree(latent), Moments(samples)
+    splits = choose_anchors(latent, tree, anchors, control, moments.dependence)
     for found in separator_ranks(latent, tree, [Finding(split) for split in splits]):
         if found.verdict is Verdict.NOT_LEARNABLE:
             raise InvalidInputError(
                 f"The separator {braced(found.variables)} cannot be learnt. {found.explanation}"
             )
     _require_room(latent, tree, splits, control)
-    moments = Moments(samples)
     findings = measure(latent, tree, splits, moments, control)
     _require_room(latent, tree, [finding.split for finding in findings], control)
     correlations = [finding.correlations for finding in findings if finding.correlations]
-    return assemble(latent, tree, correlations, moments, control), list(
-        separator_ranks(latent, tree, findings)
-    )
+    ranks = list(separator_ranks(latent, tree, findings))
+    return assemble(latent, tree, correlations, moments, control), ranks
 
 
 def assemble(

@@ -1,6 +1,7 @@
 """The kernel that sums a node's moments over the samples."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sepset_engine.arrays import Codes, Floats, Ints
 from sepset_engine.jit import kernel
@@ -61,7 +62,7 @@ def add_products(
 
 
 @kernel
-def _look_up(table: Floats, picked: Codes, run: int, out: Floats) -> None:
+def _look_up(table: Floats, picked: NDArray[np.uint32], run: int, out: Floats) -> None:
     for sample in range(run):
         out[0, sample] = 1.0
     for component in range(1, len(out)):

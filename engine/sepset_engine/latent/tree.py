@@ -2,6 +2,7 @@
 
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
+from heapq import heappop, heappush
 from itertools import combinations
 
 from sepset_engine.latent.graph import LatentGraph, Scope
@@ -98,14 +99,20 @@ class CliqueTree:
             while len(queue) > 1 and excess:
                 queue.append(_fork(queue.popleft(), queue.popleft()))
                 excess -= 1
-        children = [child for queue in alike.values() for child in queue]
-        size = self._latent.size
-        for _ in range(excess):
-            pair = min(
-                combinations(children, 2), key=lambda two: size({*two[0].separator, *two[1].separator})
-            )
-            children = [*(child for child in children if child not in pair), _fork(*pair)]
-        clique.children = children
+        children = dict(enumerate(child for queue in alike.values() for child in queue))
+
+        def offer(a: int, b: int) -> tuple[int, int, int]:
+            return self._latent.size({*children[a].separator, *children[b].separator}), a, b
+
+        offers = sorted(offer(a, b) for a, b in combinations(children, 2))
+        for fork in range(len(children), len(children) + excess):
+            _, a, b = heappop(offers)
+            while a not in children or b not in children:
+                _, a, b = heappop(offers)
+            children[fork] = _fork(children.pop(a), children.pop(b))
+            for other in children.keys() - {fork}:
+                heappush(offers, offer(other, fork))
+        clique.children = list(children.values())
 
     def _splice(self) -> list[Node]:
         numbers: dict[Clique | None, int] = {None: -1}
