@@ -8,6 +8,7 @@ import numpy as np
 
 from sepset.client import Client
 from sepset.job import Job
+from sepset.latent import latent_class
 from sepset_worker.embedded import EmbeddedTransport
 
 
@@ -35,10 +36,11 @@ def _jobs(lab: Client) -> Iterator[Job[Any]]:
         yield lab.infer(model, cases=table)
         yield lab.sample(model, 5)
 
-    yield lab.infer(model, task="map")
-    yield lab.infer(model, approximate=True)
+    for task in ("marginals", "map"):
+        yield lab.infer(model, task=task, approximate=True)
     yield lab.fit(tables[-1], list(combinations(names, 2)), method="pseudolikelihood")
     yield lab.triangulate(cycle, seconds=0.01)
     for statistics in ("separators", "vertices"):
         yield lab.gamma(model, statistics=statistics)
     yield lab.gamma(binary[:30], cycle, estimate="unconstrained")
+    yield lab.infer(lab.fit(binary, latent_class(names, 2)).result(), {"0": 1})
