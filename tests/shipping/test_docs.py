@@ -1,4 +1,4 @@
-"""Every Python example in the manual runs, page by page."""
+"""Every Python example in the manual runs, page by page. The tutorials have tests of their own."""
 
 import re
 
@@ -7,19 +7,35 @@ import pytest
 from tests.reference_data import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+TUTORIALS = ROOT / "docs" / "tutorials"
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+def examples(page, language="python"):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_examples_run(page, tmp_path, monkeypatch):
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
-    monkeypatch.chdir(tmp_path)
+def run_python(page):
+    """The names that the page's examples leave behind."""
     names = {"__name__": "__main__"}
     for example in examples(page):
         exec(compile(example, page.name, "exec"), names)
+    return names
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    "page",
+    [page for page in PAGES if examples(page) and page.parent != TUTORIALS],
+    ids=lambda page: page.name,
+)
+def test_examples_run(page, folder):
+    run_python(page)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
