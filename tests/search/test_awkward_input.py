@@ -72,6 +72,11 @@ def test_columns_of_many_categories():
     assert set(weights_of(run(values, "categorical"))) == {(0, 1)}
 
 
+def test_an_ordinal_column_of_many_levels_is_ranked():
+    values = np.digitize(chain(), np.linspace(-3, 3, 40))
+    assert weights_of(run(values, "ordinal")) == weights_of(run(values, "continuous"))
+
+
 def test_more_columns_than_rows():
     values = np.random.default_rng(5).standard_normal((60, 100))
     values[:, 1:20:2] += 2 * values[:, 0:20:2]

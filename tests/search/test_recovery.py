@@ -89,6 +89,14 @@ def test_parity_triples_are_found(rate):
     )
 
 
+def test_triples_that_share_a_pair():
+    rng = np.random.default_rng(14)
+    values = rng.integers(0, 2, (3000, 30))
+    for column in (2, 3, 4):
+        values[:, column] = values[:, 0] ^ values[:, 1] ^ (rng.random(3000) < 0.2)
+    assert {term.members for term in run(values, "binary").terms} == {(0, 1, 2), (0, 1, 3), (0, 1, 4)}
+
+
 @pytest.mark.parametrize("states", [3, 4])
 def test_a_sum_of_categories_is_a_triple(states):
     rng = np.random.default_rng(8)

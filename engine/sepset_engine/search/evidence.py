@@ -9,7 +9,7 @@ from sepset_engine.arrays import Bools, Floats
 from sepset_engine.search.likelihood_ratio import DEGREES, DEVIANCE, DISPERSION, PARAMETERS, ROWS
 
 FALSE_SHARE = 0.016  # of the edges, at most, are expected to be chance from 1,000 rows on
-SMALL_SAMPLE_SHARE = 0.08
+SMALL_SAMPLE_SHARE = 0.05
 CHANCE_PER_WEAK_EDGE = 0.08
 MAX_TRIPLE_PARAMETERS = 216  # three columns of seven categories
 

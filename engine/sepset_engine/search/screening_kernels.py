@@ -152,7 +152,7 @@ def scan_triples(
     thirds: Ints,
     statistics: Floats,
 ) -> None:
-    """For each pair, the third column with the largest three-way interaction past the hurdle, if any.
+    """Fills each pair's row of `thirds` with the columns that interact with it most, past the hurdle.
 
     Columns are cut in two: `halves[j]` has the bits of the low rows and of the high ones, and `blocks` has
     the latter, LANES columns side by side. The third cumulant is the quick test. It also fires on a chain
@@ -185,5 +185,8 @@ def scan_triples(
                 ratio *= count + 0.5 if i ^ j ^ k else 1 / (count + 0.5)
                 variance += 1 / (count + 0.5)
             statistic = np.log(ratio) ** 2 / variance
-            if statistic > max(hurdle, statistics[pair]):
-                thirds[pair], statistics[pair] = c, statistic
+            weakest = 0
+            for place in range(thirds.shape[1]):
+                weakest = place if statistics[pair, place] < statistics[pair, weakest] else weakest
+            if statistic > max(hurdle, statistics[pair, weakest]):
+                thirds[pair, weakest], statistics[pair, weakest] = c, statistic

@@ -13,6 +13,7 @@ from sepset_engine.search.screening import batches
 from sepset_engine.search.screening_kernels import LANES, count_within, scan_triples
 
 MAX_SCAN = 3e10  # operations on words of 64 rows
+THIRDS = 4  # proposed for one pair
 MAX_REPEATED_ROWS = 1 << 16
 
 
@@ -41,7 +42,7 @@ def propose_triples(coding: Coding, edges: Ints, control: Control) -> Ints:
     pairs = np.ascontiguousarray(np.column_stack(np.triu_indices(count - 1, 1)) if everything else edges)
     scanned = comb(count, 3) if everything else len(edges) * count
     hurdle = float(chdtri(1, min(count / 4 / max(scanned, 1), 0.01)))
-    thirds, statistics = np.full(len(pairs), -1), np.zeros(len(pairs))
+    thirds, statistics = np.full((len(pairs), THIRDS), -1), np.zeros((len(pairs), THIRDS))
 
     def scan(batch: range) -> None:
         control.checkpoint("Screening triples", batch.start, len(pairs))
@@ -51,8 +52,8 @@ def propose_triples(coding: Coding, edges: Ints, control: Control) -> Ints:
 
     control.map(scan, batches(len(pairs), int(3e8 // high.size) + 1))
     found = np.flatnonzero(thirds >= 0)
-    found = found[np.argsort(-statistics[found], kind="stable")[: 4 * count]]
-    return np.sort(np.column_stack([pairs[found], thirds[found]]), axis=1)
+    found = found[np.argsort(-statistics.ravel()[found], kind="stable")[: 4 * count]]
+    return np.sort(np.column_stack([pairs[found // THIRDS], thirds.ravel()[found]]), axis=1)
 
 
 def triangles_at(nodes: Bools, neighbours: Ragged) -> Ints:
