@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from sepset.calls.tables import names_of
+from sepset.calls.options import names_of
 from sepset.errors import InvalidInputError, LimitError
 from sepset.model_checks import MAX_STATES
 from sepset.model_file import ModelFile

@@ -73,6 +73,8 @@ def test_gamma_is_told_the_direction_of_an_edge_list(cli, flag, cliques):
         (["triangulate", VOTES], "`estimate` finds its graph"),
         (["gamma", VOTES, "arcs.csv", "--graph", "arcs.csv"], "Give the graph once"),
         (["gamma", VOTES, "--directed"], "`directed`"),
+        (["fit", VOTES, "arcs.csv", "--graph", "arcs.csv"], "Give the graph once"),
+        (["sample", "garden.bif", 5, "--evidence", "rain"], "VARIABLE=STATE"),
         (["upload", VOTES], "needs a server"),
     ],
 )

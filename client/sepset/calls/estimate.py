@@ -2,8 +2,9 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any, Unpack
 
-from sepset.calls.graphs import edge_fields
-from sepset.calls.tables import TableOptions, checking_options, enum_value, table_ref
+from sepset.calls.graphs import edge_messages
+from sepset.calls.options import checking_options, enum_value
+from sepset.calls.tables import TableOptions, table_ref
 from sepset.job import Job
 from sepset.results.estimate import Estimate
 from sepset.session import Session
@@ -45,8 +46,8 @@ def estimate(
             method=enum_value(EstimateSpec.Method, method, METHODS),
             penalty=float(penalty) if isinstance(penalty, Real) else None,
             strictness=strictness,
-            required=edge_fields(required),
-            forbidden=edge_fields(forbidden),
+            required=edge_messages(required, EstimateSpec.Pair),
+            forbidden=edge_messages(forbidden, EstimateSpec.Pair),
             sample_size=sample_size,
             bootstrap=bootstrap,
             seed=seed,

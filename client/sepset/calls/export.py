@@ -1,6 +1,7 @@
 from sepset.job import Job
 from sepset.results.export import Export
 from sepset.session import Session
+from sepset.v1.datasets_pb2 import DatasetRef
 from sepset.v1.export_pb2 import ExportSpec
 from sepset.v1.jobs_pb2 import JobSpec
 
@@ -18,5 +19,5 @@ FORMATS = {
 def export(session: Session, dataset_id: str, suffix: str) -> Job[Export]:
     """Write a stored model in the format of one of the `FORMATS`."""
     return session.submit(
-        JobSpec(export=ExportSpec(model={"dataset_id": dataset_id}, format=FORMATS[suffix]))
+        JobSpec(export=ExportSpec(model=DatasetRef(dataset_id=dataset_id), format=FORMATS[suffix]))
     )

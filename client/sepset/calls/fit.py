@@ -1,10 +1,10 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
-from sepset.calls.graphs import graph_ref
+from sepset.calls.graphs import optional_graph_ref
 from sepset.calls.hidden import with_hidden
-from sepset.calls.tables import TableOptions, checking_options, enum_value, table_ref
-from sepset.errors import InvalidInputError
+from sepset.calls.options import checking_options, enum_value
+from sepset.calls.tables import TableOptions, table_ref
 from sepset.job import Job
 from sepset.model import Model
 from sepset.session import Session
@@ -13,6 +13,7 @@ from sepset.v1.jobs_pb2 import JobSpec
 
 RESULT = Model
 METHODS = ("auto", "likelihood", "pseudolikelihood", "spectral", "em")
+INTERACTIONS = ("terms", "cliques")
 
 
 def fit(
@@ -48,18 +49,14 @@ def fit(
     with checking_options():
         spec = FitSpec(
             method=enum_value(FitSpec.Method, method, METHODS),
-            interactions=enum_value(FitSpec.Interactions, interactions, ("terms", "cliques")),
+            interactions=enum_value(FitSpec.Interactions, interactions, INTERACTIONS),
             smoothing=smoothing,
             bins=bins,
             seed=seed,
             hidden=unseen,
             restarts=restarts,
         )
-    if graph is not None:
-        spec.graph.CopyFrom(graph_ref(self, graph, directed=directed))
-    elif directed:
-        raise InvalidInputError(
-            "An estimated graph has no directions. Give a graph, or leave out `directed`."
-        )
+    if (ref := optional_graph_ref(self, graph, directed)) is not None:
+        spec.graph.CopyFrom(ref)
     spec.table.CopyFrom(table_ref(self, table, options))
     return self.submit(JobSpec(fit=spec), key)

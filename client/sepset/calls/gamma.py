@@ -1,9 +1,9 @@
 from collections.abc import Iterable
 from typing import Any, Unpack
 
-from sepset.calls.graphs import edge_fields, graph_ref
-from sepset.calls.tables import TableOptions, checking_options, enum_value, names_of, table_ref
-from sepset.errors import InvalidInputError
+from sepset.calls.graphs import edge_messages, optional_graph_ref
+from sepset.calls.options import checking_options, enum_value, names_of
+from sepset.calls.tables import TableOptions, table_ref
 from sepset.job import Job
 from sepset.results.gamma import Gamma
 from sepset.session import Session
@@ -47,7 +47,7 @@ def gamma(
         spec = GammaSpec(
             node="" if node is None else str(node),
             order=None if order is None else names_of(order),
-            chords=edge_fields(chords),
+            chords=edge_messages(chords),
             test=test,
             seed=seed,
             sample_size=sample_size,
@@ -61,8 +61,6 @@ def gamma(
             spec.statistics = GammaSpec.STATISTICS_LISTED
             spec.sets.extend(GammaSpec.Set(members=names_of(members)) for members in statistics)
     spec.data.CopyFrom(table_ref(self, table_or_model, options))
-    if graph is not None:
-        spec.graph.CopyFrom(graph_ref(self, graph, directed=directed))
-    elif directed:
-        raise InvalidInputError("`directed` is about a graph that you give. Give one, or leave it out.")
+    if (ref := optional_graph_ref(self, graph, directed)) is not None:
+        spec.graph.CopyFrom(ref)
     return self.submit(JobSpec(gamma=spec), key)

@@ -3,10 +3,10 @@
 import io
 import json
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from sepset.calls.tables import checking_options
+from sepset.calls.options import checking_options
 from sepset.dataset import Dataset
 from sepset.errors import InvalidInputError
 from sepset.graph import Graph, pairs_of, state_counts_of
@@ -40,9 +40,19 @@ def graph_ref(
     return ref
 
 
-def edge_fields(edges: Iterable[Any] | None) -> list[dict[str, str]]:
-    """For a repeated field of messages that have an `a` and a `b`."""
-    return [] if edges is None else [{"a": a, "b": b} for a, b in pairs_of(edges)]
+def optional_graph_ref(session: Session, graph: Any, directed: bool | None) -> GraphRef | None:
+    """For a call that estimates the graph if there is none."""
+    if graph is None and directed:
+        raise InvalidInputError(
+            "An estimated graph has no directions. Give a graph, or leave out `directed`."
+        )
+    return None if graph is None else graph_ref(session, graph, directed=directed)
+
+
+def edge_messages(
+    edges: Iterable[Any] | None, message: Callable[..., Any] = graphs_pb2.Graph.Edge
+) -> list[Any]:
+    return [] if edges is None else [message(a=a, b=b) for a, b in pairs_of(edges)]
 
 
 def _is_data_set(graph: Any) -> bool:
@@ -72,7 +82,7 @@ def _inline(graph: Graph) -> graphs_pb2.Graph | None:
     with checking_options():
         message = graphs_pb2.Graph(
             nodes=graph.nodes,
-            edges=edge_fields(graph.edges),
+            edges=edge_messages(graph.edges),
             directed=graph.directed,
             terms=[graphs_pb2.Graph.Term(members=term) for term in graph.terms],
             state_counts=graph.state_counts,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from sepset.calls.tables import checking_options, names_of
+from sepset.calls.options import checking_options, names_of
 from sepset.errors import InvalidInputError
 from sepset.graph import state_counts_of
 from sepset.latent import LatentGraph

@@ -1,8 +1,8 @@
 from typing import Any, Unpack
 
 from sepset.calls.evidence import evidence_message
-from sepset.calls.tables import TableOptions, checking_options, enum_value, names_of, table_ref
-from sepset.errors import InvalidInputError
+from sepset.calls.options import checking_options, enum_value, names_of, refuse_without
+from sepset.calls.tables import TableOptions, table_ref
 from sepset.job import Job
 from sepset.results.inference import Inference
 from sepset.session import Session
@@ -45,6 +45,6 @@ def infer(
         )
     if cases is not None:
         spec.cases.CopyFrom(table_ref(self, cases, options))
-    elif given := [name for name, value in options.items() if value or value is False]:
-        raise InvalidInputError(f"There is no option {given[0]!r} without a table of `cases`.")
+    else:
+        refuse_without("a table of `cases`", options)
     return self.submit(JobSpec(infer=spec), key)

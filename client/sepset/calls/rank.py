@@ -1,10 +1,11 @@
 from collections.abc import Mapping
 from typing import Any, Unpack
 
+from sepset.calls.fit import INTERACTIONS
 from sepset.calls.graphs import graph_ref
 from sepset.calls.hidden import with_hidden
-from sepset.calls.tables import TableOptions, checking_options, enum_value, table_ref
-from sepset.errors import InvalidInputError
+from sepset.calls.options import checking_options, enum_value, refuse_without
+from sepset.calls.tables import TableOptions, table_ref
 from sepset.job import Job
 from sepset.results.rank import RankCheck
 from sepset.session import Session
@@ -36,11 +37,11 @@ def rank(
     """
     graph, unseen = with_hidden(graph, hidden, anchors)
     with checking_options():
-        tables = enum_value(FitSpec.Interactions, interactions, ("terms", "cliques"))
+        tables = enum_value(FitSpec.Interactions, interactions, INTERACTIONS)
         spec = RankSpec(hidden=unseen, cliques=tables == FitSpec.INTERACTIONS_CLIQUES, bins=bins)
     spec.graph.CopyFrom(graph_ref(self, graph, directed=directed, state_counts=state_counts))
     if table is not None:
         spec.table.CopyFrom(table_ref(self, table, options))
-    elif unused := [name for name, value in {**options, "bins": bins}.items() if value or value is False]:
-        raise InvalidInputError(f"There is no option {unused[0]!r} without a `table`.")
+    else:
+        refuse_without("a `table`", {**options, "bins": bins})
     return self.submit(JobSpec(rank=spec), key)

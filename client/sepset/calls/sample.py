@@ -1,7 +1,7 @@
 from typing import Any
 
 from sepset.calls.evidence import evidence_message
-from sepset.calls.tables import checking_options
+from sepset.calls.options import checking_options
 from sepset.errors import InvalidInputError
 from sepset.job import Job
 from sepset.results.samples import Samples

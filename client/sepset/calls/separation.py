@@ -1,7 +1,7 @@
 from typing import Any
 
 from sepset.calls.graphs import graph_ref
-from sepset.calls.tables import checking_options
+from sepset.calls.options import checking_options
 from sepset.errors import InvalidInputError
 from sepset.job import Job
 from sepset.results.separation import Separation

@@ -1,10 +1,9 @@
 """How a table is named in a request."""
 
-import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any, TypedDict
 
+from sepset.calls.options import checking_options, enum_value, names_of
 from sepset.errors import InvalidInputError
 from sepset.session import Session
 from sepset.v1.tables_pb2 import ColumnType, TableRef
@@ -45,25 +44,3 @@ def table_ref(session: Session, table: Any, options: TableOptions) -> TableRef:
         )
     ref.dataset_id = session.dataset_id(table)
     return ref
-
-
-def names_of(names: Any) -> Any:
-    """One name or several, as a list of strings."""
-    return [str(names)] if isinstance(names, str | int) else [str(name) for name in names]
-
-
-def enum_value(enum: Any, choice: str, choices: Sequence[str]) -> Any:
-    """The value of a protobuf enum whose name ends in the user's choice."""
-    if str(choice).lower() not in choices:
-        what = re.sub("(?<=.)(?=[A-Z])", " ", enum.DESCRIPTOR.name).lower()
-        raise InvalidInputError(f"The {what} {choice!r} is not one of: {', '.join(choices)}.")
-    return next(number for name, number in enum.items() if name.endswith(f"_{choice.upper()}"))
-
-
-@contextmanager
-def checking_options() -> Iterator[None]:
-    """Around the building of a spec, where protobuf refuses a value of the wrong type or range."""
-    try:
-        yield
-    except (TypeError, ValueError, AttributeError) as error:
-        raise InvalidInputError(f"An option has a value that cannot be used: {error}") from None

@@ -2,8 +2,8 @@ import io
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from sepset.calls.graphs import INLINE_BYTES, edge_fields, graph_ref
-from sepset.calls.tables import checking_options, names_of
+from sepset.calls.graphs import INLINE_BYTES, edge_messages, graph_ref
+from sepset.calls.options import checking_options, names_of
 from sepset.graph import state_counts_of
 from sepset.job import Job
 from sepset.results.triangulation import Triangulation
@@ -37,7 +37,7 @@ def triangulate(
         spec = TriangulateSpec(
             seconds=seconds or 0,
             order=None if order is None else names_of(order),
-            chords=edge_fields(chords),
+            chords=edge_messages(chords),
             graph=GraphRef(state_counts=state_counts_of(state_counts)),
         )
     if spec.ByteSize() > INLINE_BYTES:

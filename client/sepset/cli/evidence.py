@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 import click
 
 from sepset.cli.options import split_names, stacked
+from sepset.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from sepset import Client
@@ -40,7 +41,10 @@ def evidence_of(lab: "Client", evidence: tuple[str, ...], soft: tuple[str, ...])
         elif message.dataset_id:
             raise click.BadParameter("Give VARIABLE=STATE, or at most one file.", param_hint="--evidence")
         else:
-            message.dataset_id = lab.dataset_id(text)
+            try:
+                message.dataset_id = lab.dataset_id(text)
+            except InvalidInputError as error:
+                raise InvalidInputError(f"{error} Give --evidence VARIABLE=STATE, or a file.") from None
     for text in soft:
         variable, _, weights = text.rpartition("=")
         try:

@@ -2,8 +2,9 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sepset.cli.hidden import graph_or_shape, hidden_options
-from sepset.cli.options import table_options
+from sepset.cli.graphs import optional_graph
+from sepset.cli.hidden import graph_or_shape, hidden_options, interactions_option
+from sepset.cli.options import seed_option, table_options
 from sepset.cli.running import job_command
 
 if TYPE_CHECKING:
@@ -12,17 +13,16 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("table")
-@click.argument("graph", required=False)
-@click.option("--directed/--undirected", default=None, help="Whether edges run from parent to child.")
+@optional_graph
 @click.option(
     "--method",
     default="auto",
     help="auto (the default), likelihood or pseudolikelihood; with hidden variables, spectral or em.",
 )
-@click.option("--interactions", default="terms", help="What gets a table: terms (the default) or cliques.")
+@interactions_option
 @click.option("--smoothing", type=float, help="Rows spread evenly over all states. Default: 1.")
 @click.option("--bins", type=int, help="Cut continuous columns into quantile bins. Default: 4, if mixed.")
-@click.option("--seed", type=int, default=0, help="For em, and for missing cells in a very wide graph.")
+@seed_option("em, and of missing cells in a very wide graph")
 @hidden_options
 @click.option("--restarts", type=int, help="How many times em starts. Default: 3.")
 @table_options

@@ -5,12 +5,16 @@ from typing import Any
 
 import click
 
-from sepset.cli.options import Command, names_option, pairs_option, stacked
+from sepset.cli.options import Command, names_option, pairs_option, settings_option, stacked
 
 directed_option = click.option(
     "--directed/--undirected",
     default=None,
     help="Whether edges run from parent to child. Default: what the file says, else undirected.",
+)
+
+state_counts_option = settings_option(
+    "--state-counts", "NODE=N", "A node's number of states, if not 2.", click.INT
 )
 
 triangulation_options = stacked(

@@ -1,27 +1,17 @@
-"""The options for hidden variables, which `fit` and `rank` share."""
+"""The options that `fit` and `rank` share, most of them for hidden variables."""
 
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from sepset.cli.options import assignments, name_lists, split_names, stacked
+from sepset.cli.options import lists_option, settings_option, split_names, stacked
 from sepset.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from sepset import Client
 
 _SHAPES = "class=STATES, hmm=STATES[,ORDER], factorial=STATES,STATES,... or tree=STATES[,BRANCHING]"
-
-
-def numbers_by_node(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Any:
-    given = assignments(context, parameter, tuple(name_lists(context, parameter, values)))
-    return {node: click.INT(text, parameter, context) for node, text in given.items()} or None
-
-
-def _anchors(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> Any:
-    given = assignments(context, parameter, values)
-    return {tuple(split_names(separator)): split_names(names) for separator, names in given.items()}
 
 
 def _shape(context: click.Context, parameter: click.Parameter, value: str | None) -> Any:
@@ -45,23 +35,20 @@ def _shape(context: click.Context, parameter: click.Parameter, value: str | None
 
 
 hidden_options = stacked(
-    click.option(
-        "--hidden",
-        multiple=True,
-        metavar="NODE=N",
-        callback=numbers_by_node,
-        help="A node without a column, and its number of states. Repeatable.",
-    ),
+    settings_option("--hidden", "NODE=N", "A node without a column, and its number of states.", click.INT),
     click.option(
         "--shape", callback=_shape, help=f"In place of GRAPH, one over the columns in order: {_SHAPES}."
     ),
-    click.option(
+    lists_option(
         "--anchors",
-        multiple=True,
-        metavar="H,...=A,B,...",
-        callback=_anchors,
-        help="The observed variables that stand for a separator's sides. Repeatable.",
+        "H,...=A,B,...",
+        "The observed variables that stand for a separator's sides.",
+        key=lambda separator: tuple(split_names(separator)),
     ),
+)
+
+interactions_option = click.option(
+    "--interactions", default="terms", help="What gets a table: terms (the default) or cliques."
 )
 
 

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from sepset.cli.evidence import evidence_of, evidence_options
-from sepset.cli.options import name_lists, table_options
+from sepset.cli.options import names_option, table_options
 from sepset.cli.running import job_command
 
 if TYPE_CHECKING:
@@ -14,9 +14,7 @@ if TYPE_CHECKING:
 @click.argument("model")
 @evidence_options
 @click.option("--task", default="marginals", help="marginals (the default), joint, probability or map.")
-@click.option(
-    "--variables", multiple=True, metavar="A,B,...", callback=name_lists, help="Ask about only these."
-)
+@names_option("--variables", "Ask about only these.")
 @click.option("--cases", metavar="TABLE", help="Answer for each row. Empty cells are unobserved.")
 @click.option(
     "--approximate", is_flag=True, help="Use loopy belief propagation, for a model that is too wide."
@@ -29,7 +27,7 @@ if TYPE_CHECKING:
 def infer(
     lab: "Client", model: str, evidence: tuple[str, ...], soft: tuple[str, ...], **options: Any
 ) -> "Job[Inference]":
-    """Find probabilities, or the most probable assignment, given evidence.
+    """Ask MODEL for probabilities, or the likeliest states.
 
     MODEL is a file, or the id or name of a stored model. --out also takes UAI's .PR, .MAR and .MAP.
     """

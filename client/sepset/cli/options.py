@@ -34,12 +34,6 @@ def with_client(command: Command) -> Command:
     return connected
 
 
-def assignments(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, str]:
-    """The callback of a repeatable NAME=VALUE option, whose values may hold commas."""
-    _refuse(parameter, [text for text in texts if "=" not in text])
-    return dict(text.split("=", 1) for text in texts)
-
-
 def split_names(text: str) -> list[str]:
     """Names between commas. One that holds a comma goes in double quotes, as in a CSV file."""
     import csv
@@ -47,13 +41,8 @@ def split_names(text: str) -> list[str]:
     return next(csv.reader([text], skipinitialspace=True), [])
 
 
-def name_lists(context: click.Context, parameter: click.Parameter, values: tuple[str, ...]) -> list[str]:
-    """The callback of a repeatable A,B,... option."""
-    return [name for value in values for name in split_names(value)]
-
-
 def names_option(flag: str, help: str) -> Callable[[Command], Command]:
-    return click.option(flag, multiple=True, metavar="A,B,...", callback=name_lists, help=help)
+    return click.option(flag, multiple=True, metavar="A,B,...", callback=_names, help=help)
 
 
 def pairs_option(flag: str, help: str) -> Callable[[Command], Command]:
@@ -63,12 +52,24 @@ def pairs_option(flag: str, help: str) -> Callable[[Command], Command]:
 def settings_option(
     flag: str, metavar: str, help: str, kind: Any = click.STRING
 ) -> Callable[[Command], Command]:
-    """NAME=VALUE, repeated or between commas, as a dict."""
+    """NAME=VALUE, repeated or between commas, as a dict or None."""
 
-    def parse(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> dict[str, Any]:
+    def parse(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> Any:
         _refuse(parameter, [text for text in texts if "=" not in text.rpartition(",")[2]])
         found = (setting for text in texts for setting in _SETTING.findall(text))
-        return {name: kind(value, parameter, context) for name, value in found}
+        return {name: kind(value, parameter, context) for name, value in found} or None
+
+    return click.option(flag, multiple=True, metavar=metavar, callback=parse, help=f"{help} Repeatable.")
+
+
+def lists_option(
+    flag: str, metavar: str, help: str, key: Callable[[str], Any] = str
+) -> Callable[[Command], Command]:
+    """NAME=A,B,..., repeated, as a dict of lists."""
+
+    def parse(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> Any:
+        _refuse(parameter, [text for text in texts if "=" not in text])
+        return {key(name): split_names(names) for name, names in (text.split("=", 1) for text in texts)}
 
     return click.option(flag, multiple=True, metavar=metavar, callback=parse, help=f"{help} Repeatable.")
 
@@ -79,13 +80,13 @@ def seed_option(of: str) -> Callable[[Command], Command]:
     )
 
 
+def _names(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> list[str]:
+    return [name for text in texts for name in split_names(text)]
+
+
 def _pairs(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> list[list[str]]:
     _refuse(parameter, [text for text in texts if len(split_names(text)) != 2])
     return list(map(split_names, texts))
-
-
-def _state_orders(context: click.Context, parameter: click.Parameter, texts: tuple[str, ...]) -> Any:
-    return {name: split_names(order) for name, order in assignments(context, parameter, texts).items()}
 
 
 def _refuse(parameter: click.Parameter, malformed: list[str]) -> None:
@@ -104,13 +105,7 @@ sample_size_option = click.option(
 
 table_options = stacked(
     settings_option("--types", "COLUMN=TYPE", "binary, categorical, ordinal or continuous."),
-    click.option(
-        "--states",
-        multiple=True,
-        metavar="COLUMN=A,B,...",
-        callback=_state_orders,
-        help="A column's states in order, the reference first. Repeatable.",
-    ),
+    lists_option("--states", "COLUMN=A,B,...", "A column's states in order, the reference first."),
     names_option("--columns", "Use only these."),
     names_option("--exclude", "Leave these out."),
     click.option("--weights", metavar="COLUMN", help="The column of row weights or counts."),

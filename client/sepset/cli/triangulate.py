@@ -2,8 +2,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from sepset.cli.graphs import directed_option, triangulation_options
-from sepset.cli.options import settings_option
+from sepset.cli.graphs import directed_option, state_counts_option, triangulation_options
 from sepset.cli.running import job_command
 
 if TYPE_CHECKING:
@@ -14,7 +13,7 @@ if TYPE_CHECKING:
 @click.argument("graph")
 @click.option("--seconds", type=float, help="Search for this long. Default: a short, reproducible search.")
 @triangulation_options
-@settings_option("--state-counts", "NODE=N", "If not 2.", click.INT)
+@state_counts_option
 @directed_option
 @job_command
 def triangulate(lab: "Client", graph: str, **options: Any) -> "Job[Triangulation]":

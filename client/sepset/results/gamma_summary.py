@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from sepset.results.columns import list_columns, note_left_out
-from sepset.results.result import Listing
+from sepset.results.result import Advice, Listing
 from sepset.results.wording import counted, first_rows
 
 if TYPE_CHECKING:
@@ -53,7 +53,7 @@ def summarise(gamma: "Gamma") -> list[str | Listing]:
 
 def _matrix(gamma: "Gamma") -> Listing | str:
     if gamma.size > _LARGEST_SHOWN:
-        return "Γ is too large to print. Save it as .csv, .parquet, .json or .png."
+        return Advice("Γ is too large to print. Save it as .csv, .parquet, .json or .png.")
     numbers = tuple(f"[{number + 1}]" for number in range(gamma.size))
     rows = zip(numbers, gamma.labels, gamma.to_numpy().tolist(), strict=True)
     return Listing("Γ", ("", "statistic", *numbers), [(number, label, *row) for number, label, row in rows])

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepset.errors import InvalidInputError
-from sepset.results.result import Listing, Result
+from sepset.results.result import Advice, Listing, Result
 from sepset.results.rows import Rows, joined_table, preview, streamed_rows
+from sepset.results.wording import counted, enum_words
 from sepset.v1.infer_pb2 import InferPart, InferSpec
 
 if TYPE_CHECKING:
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from sepset.export.locations import Location
     from sepset.job import Job
 
-_TASKS = {number: name.removeprefix("TASK_").lower() for name, number in InferSpec.Task.items()}
 _NUMBERS = ("log_z", "log_probability", "log_value", "raw_probability")
 _MOST_LISTED = 2000
 _ROUNDING = 1e-12
@@ -131,7 +131,7 @@ class Inference(Result):
             title, header, rows = self._listing()
             items.append(Listing(title, header, list(islice(rows, _MOST_LISTED))))
             if next(rows, None):
-                items.append(f"Shown: the first {_MOST_LISTED:,} rows; save as .csv or .parquet for all")
+                items.append(Advice(f"Shown: {_MOST_LISTED:,} rows; save as .csv or .parquet for all."))
         return [*items, *self._sentences(), *self.notes]
 
     def to_arrow(self) -> "pa.Table":
@@ -193,6 +193,8 @@ class Inference(Result):
         return "Conditional moments", ("variable", "mean", "variance"), moments
 
     def _sentences(self) -> Iterator[str]:
+        if self.table is not None:
+            yield f"{counted(len(self.table), 'case')}, in the table's order."
         if self.log_value is not None:
             yield f"The log of the assignment's value is {self.log_value:.8g}."
         if self.log_z is not None and abs(self.log_z - (self.log_probability or 0)) > _ROUNDING:
@@ -217,7 +219,7 @@ class Inference(Result):
             yield f"These answers are approximate. Loopy belief propagation {outcome}."
 
     def _add_summary(self, summary: InferPart.Summary) -> None:
-        self.task, self._whole = _TASKS[summary.task], summary.whole
+        self.task, self._whole = enum_words(InferSpec.Task, summary.task), summary.whole
         self.impossible, self.negative, self.notes = (
             summary.impossible,
             summary.negative,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from sepset.model_file import FitStatistics, ModelFile
 from sepset.results.result import Listing
+from sepset.results.wording import counted, first_few
 
 _TITLES = {
     "bayesian": "Bayesian network",
@@ -28,16 +29,16 @@ class Factor:
 
 
 def summarise(model: ModelFile, factors: Sequence[Factor], ranks: Listing | None) -> list[str | Listing]:
-    title = f"{_TITLES[model.kind]} of {len(model.variables):,} variables"
+    title = f"{_TITLES[model.kind]} of {counted(len(model.variables), 'variable')}"
     if ranks:
         size, listing = f"{title}, with {len(model.hidden):,} more hidden.", ranks
     elif model.kind == "gaussian":
-        size = f"{title} and {len(model.arrays['edges']):,} edges."
+        size = f"{title} and {counted(len(model.arrays['edges']), 'edge')}."
         columns = model.arrays["means"].tolist(), (model.arrays["diagonal"] ** -0.5).tolist()
         header: tuple[str, ...] = ("variable", "mean", "s.d. given the rest")
         listing = Listing("Variables", header, list(zip(model.variables, *columns, strict=True)))
     else:
-        size = f"{title} and {len(factors):,} tables."
+        size = f"{title} and {counted(len(factors), 'table')}."
         listing = _list_variables(model, factors)
     statistics = model.statistics
     return [listing, size, *((_describe_fit(statistics), *statistics.notes) if statistics else ())]
@@ -72,15 +73,11 @@ def _list_variables(model: ModelFile, factors: Sequence[Factor]) -> Listing:
     for factor in factors:
         for name in factor.scope[-1:] if directed else factor.scope:
             others[name] |= dict.fromkeys(other for other in factor.scope if other != name)
-    rows: list[tuple[str | int | float, ...]] = [
-        (name, _first_few(states, 8), _first_few(list(others[name]), 4))
+    rows = [
+        (name, first_few(states), first_few(list(others[name]), 4))
         for name, states in zip(model.variables, model.states, strict=True)
     ]
     return Listing("Variables", ("variable", "states", "parents" if directed else "neighbours"), rows)
-
-
-def _first_few(names: Sequence[str], shown: int) -> str:
-    return ", ".join(names[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")
 
 
 def _describe_fit(fit: FitStatistics) -> str:

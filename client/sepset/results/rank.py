@@ -6,17 +6,13 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 from sepset.results.result import Listing, Result
+from sepset.results.wording import enum_words
 from sepset.v1 import rank_pb2
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
     from sepset.job import Job
-
-_VERDICTS = {
-    number: name.removeprefix("VERDICT_").lower().replace("_", " ")
-    for name, number in rank_pb2.SeparatorRank.Verdict.items()
-}
 
 
 @dataclass(frozen=True)
@@ -46,7 +42,7 @@ class SeparatorRank:
             message.needed,
             message.allowed,
             message.shown if message.HasField("shown") else None,
-            _VERDICTS.get(message.verdict, "unknown"),
+            enum_words(rank_pb2.SeparatorRank.Verdict, message.verdict),
             message.explanation,
             tuple(message.inside),
             tuple(message.outside),
@@ -78,7 +74,7 @@ class RankCheck(Result):
         return {"learnable": self.learnable, "separators": self.separators, "notes": self.notes}
 
     def listing(self) -> Listing:
-        rows: list[tuple[str | int | float, ...]] = [
+        rows = [
             (
                 ", ".join(one.variables),
                 one.needed,

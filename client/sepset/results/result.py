@@ -2,9 +2,8 @@
 
 import json
 import os
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
@@ -19,8 +18,6 @@ if TYPE_CHECKING:
 
     from sepset.job import Job
 
-_ADVICE = re.compile(r"save (it )?as \.csv", re.IGNORECASE)
-
 
 @dataclass(frozen=True)
 class Listing:
@@ -28,7 +25,11 @@ class Listing:
 
     title: str
     header: tuple[str, ...]
-    rows: list[tuple[str | int | float, ...]]
+    rows: Sequence[tuple[str | int | float, ...]]
+
+
+class Advice(str):
+    """A sentence of a summary, on how to get what it does not show."""
 
 
 class Result(ABC):
@@ -60,8 +61,8 @@ class Result(ABC):
         """The main table: the one that `save` writes to CSV or Parquet."""
 
     def findings(self) -> list[str]:
-        """The sentences of the summary, less its advice on how to save what it does not show."""
-        return [item for item in self.summary() if isinstance(item, str) and not _ADVICE.search(item)]
+        """The sentences of the summary, less its advice."""
+        return [item for item in self.summary() if isinstance(item, str) and not isinstance(item, Advice)]
 
     def to_pandas(self) -> "pd.DataFrame":
         """The main table, with the provenance in its `attrs`."""

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from sepset.results.result import Listing
+from sepset.results.result import Advice, Listing
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -44,7 +44,7 @@ def preview(title: str, table: "pa.Table") -> list[str | Listing]:
         return [listing]
     sizes = zip(corner.shape, table.shape, ("rows", "columns"), strict=True)
     shown = " and ".join(f"{some} of {total:,} {what}" for some, total, what in sizes if some < total)
-    return [listing, f"Shown: {shown}; save as .csv or .parquet for all."]
+    return [listing, Advice(f"Shown: {shown}; save as .csv or .parquet for all.")]
 
 
 class _Chunks(io.RawIOBase):

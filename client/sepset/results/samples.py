@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from sepset.results.result import Listing, Result
 from sepset.results.rows import Rows, joined_table, preview, streamed_rows
+from sepset.results.wording import counted
 from sepset.v1.sample_pb2 import SamplePart
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ class Samples(Result):
         return {"table": self.table}
 
     def summary(self) -> list[str | Listing]:
-        return preview("Samples", self.table)
+        return [*preview("Samples", self.table), f"{self._size()}."]
 
     def to_arrow(self) -> "pa.Table":
         return self.table
@@ -42,4 +43,7 @@ class Samples(Result):
         return self.table.__arrow_c_stream__(requested_schema)
 
     def __repr__(self) -> str:
-        return f"<Samples: {self.table.num_rows:,} rows, {self.table.num_columns:,} variables>"
+        return f"<Samples: {self._size()}>"
+
+    def _size(self) -> str:
+        return f"{counted(self.table.num_rows, 'row')}, {counted(self.table.num_columns, 'variable')}"

@@ -132,7 +132,8 @@ class Triangulation(Result):
             for (parent, child), shared in zip(self.tree, self.separators, strict=True)
         }
         for number, (members, size) in enumerate(zip(self.cliques, self.table_sizes, strict=True)):
-            yield number, members, size, *above.get(number, (None, ()))
+            parent, separator = above.get(number) or (None, ())
+            yield number, members, size, parent, separator
 
 
 _COLUMNS = ("clique", "members", "table_size", "parent", "separator")
