@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from sepset_engine.arrays import Floats, Ints, offsets_of
+from sepset_engine.arrays import Floats, offsets_of
+from sepset_engine.structure import Structure
 from sepset_engine.table import Table
 
 
@@ -36,9 +37,20 @@ def resample(table: Table, seed: int, number: int) -> Table:
     return Table(tuple(replace(column, values=column.values[rows]) for column in table.columns), weights)
 
 
-def summarise_stability(edges: Ints, found: Ints, weights: Floats, resamples: int) -> Stability:
-    """For each of `edges`, from the edges `found` in all the resamples together, and their weights."""
-    keys, found_keys = (pairs[:, 0] << 32 | pairs[:, 1] for pairs in (edges, found))
+def edge_rows(structure: Structure) -> Floats:
+    """What is kept of a resample's estimate: each edge's ends, its weight, and whether that has a sign."""
+    return np.column_stack([structure.edges, structure.weights, structure.signed])
+
+
+def summarise_stability(structure: Structure, found: Floats, resamples: int) -> Stability:
+    """For each edge of the structure, from the `edge_rows` of all the resamples together."""
+    keys, found_keys = (
+        pairs[:, 0] << 32 | pairs[:, 1] for pairs in (structure.edges, found.astype(np.int64))
+    )
+    # An edge has no sign where it lies in a three-way term, which may be so in only some of the resamples.
+    # Where it lacks one, here or there, its size takes the sign of the weight that is reported.
+    sizes = np.where(np.isin(found_keys, keys[structure.weights < 0]), -1, 1) * np.abs(found[:, 2])
+    weights = np.where((found[:, 3] > 0) & np.isin(found_keys, keys[structure.signed]), found[:, 2], sizes)
     order = np.lexsort((weights, found_keys))
     found_keys, weights = found_keys[order], np.append(weights[order], 0.0)
     start, stop = np.searchsorted(found_keys, keys), np.searchsorted(found_keys, keys, "right")

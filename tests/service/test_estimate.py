@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -11,6 +12,7 @@ import polars as pl
 import pytest
 
 import sepset
+from sepset_engine.covariance.selection import select_covariance
 from tests.reference_data import reference
 from tests.service.inputs import VOTES, chain, chain_pairs, pairs
 
@@ -113,6 +115,15 @@ def test_a_penalty_matrix_is_matched_to_the_columns_by_name(embedded):
     assert pairs(embedded.estimate(table, "glasso", penalty).result()) == {frozenset("bc")}
 
 
+def test_an_interval_does_not_mix_sizes_with_signed_weights(embedded):
+    """x and y go against each other, and a weak three-way term is found in only some resamples."""
+    random = np.random.default_rng(1)
+    x, z = random.choice([-1, 1], (2, 2000))
+    y = np.where(random.logistic(size=2000) < -1.5 * x + 0.2 * x * z, 1, -1)
+    edge = embedded.estimate({"x": x, "y": y, "z": z}, bootstrap=40).result().edges[0]
+    assert edge.low < edge.weight < edge.high < edge.low + 0.15
+
+
 def test_a_bootstrap_depends_on_its_seed_alone(on_both, embedded):
     result = on_both(chain(), bootstrap=23, seed=5, required=[("0", "4")])
     for edge in result.edges:
@@ -132,7 +143,7 @@ def test_a_bootstrap_depends_on_its_seed_alone(on_both, embedded):
         ({"bootstrap": -1}, "option"),
         ({"required": [("0", "9")]}, "'9' is not a column"),
         ({"required": [("0", "1")], "forbidden": [("1", "0")]}, "both required and forbidden"),
-        ({"required": ("0", "1")}, "pair of columns"),
+        ({"required": ("0", "1")}, "pair of nodes"),
         ({"types": {"0": "float"}}, "continuous"),
         ({"colums": ["0"]}, "no option 'colums'"),
     ],
@@ -174,3 +185,17 @@ def test_a_bad_file_gets_one_message(command, tmp_path, content, words):
     assert len(outcome.stderr.splitlines()) == 1
     assert all(word in outcome.stderr for word in words)
     assert not (tmp_path / "out.json").exists()
+
+
+def test_the_edges_survive_a_gamma_that_is_too_large(embedded, monkeypatch, tmp_path):
+    def select_in_no_memory(data, edges, control):
+        return select_covariance(data, edges, replace(control, memory=1))
+
+    monkeypatch.setattr("sepset_worker.handlers.estimate.select_covariance", select_in_no_memory)
+    result = embedded.estimate(chain()).result()
+    assert pairs(result) == chain_pairs()
+    assert result.to_dict()["notes"][-1].startswith("Γ was left out")
+    result.save(tmp_path / "report.html")
+    for use in (result.gamma.to_sparse, lambda: result.gamma.block(["0"], ["1"])):
+        with pytest.raises(sepset.SepsetError):
+            use()

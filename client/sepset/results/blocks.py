@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from sepset.errors import InvalidInputError
+from sepset.errors import InvalidInputError, LimitError
 from sepset.v1.blocks_pb2 import BlockMatrixPart
 
 if TYPE_CHECKING:
@@ -166,8 +166,8 @@ class BlockMatrix:
 
     def entries(self) -> tuple[Ints, Ints, Floats]:
         """The row, column and value of each entry of the stored blocks and of their mirror images."""
-        row_sets, column_sets, values = self._columns
         sizes = self._statistics.sizes
+        row_sets, column_sets, values = self._columns
         first = np.cumsum(sizes) - sizes
         block = np.repeat(np.arange(len(row_sets)), np.diff(self._offsets))
         down, across = np.divmod(np.arange(len(values)) - self._offsets[block], sizes[column_sets][block])
@@ -177,6 +177,10 @@ class BlockMatrix:
 
     @cached_property
     def _statistics(self) -> _Statistics:
+        if not self._parts:
+            raise LimitError(
+                "Γ was left out, as it needs too much memory. The estimate's notes say how much."
+            )
         statistics = _Statistics()
         for part in self._parts:
             statistics.read(part)

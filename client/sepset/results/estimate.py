@@ -115,7 +115,8 @@ class Estimate(Result):
 
     def fields(self) -> dict[str, Any]:
         names = ("edges", "terms", "graph", "gamma", "columns", "rows", "measures", "notes")
-        return {name: getattr(self, name) for name in names}
+        fields = {name: getattr(self, name) for name in names}
+        return fields if self.gamma.estimate else fields | {"gamma": None}
 
     def summary(self) -> list[str | Listing]:
         header = ("a", "b", "weight", "evidence")

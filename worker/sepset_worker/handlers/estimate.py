@@ -6,9 +6,10 @@ import numpy as np
 
 from sepset.v1.estimate_pb2 import EstimatePart, EstimateSpec
 from sepset_engine.covariance.selection import select_covariance
-from sepset_engine.stability import Stability, resample, summarise_stability
+from sepset_engine.errors import TooLargeError
+from sepset_engine.stability import Stability, edge_rows, resample, summarise_stability
 from sepset_engine.structure import Structure
-from sepset_engine.table import Kind, Table
+from sepset_engine.table import Table
 from sepset_worker.context import Context
 from sepset_worker.messages.batching import batches, name_sizes, spans
 from sepset_worker.messages.blocks import block_parts
@@ -17,7 +18,6 @@ from sepset_worker.messages.estimation import Estimation, check_options
 # Enough parts to keep many workers busy, and few enough that the cost of each is not felt.
 _MAX_PARTS = 50
 _LEAST_PER_PART = 5
-_NAMES_SHOWN = 20
 
 
 def split(spec: EstimateSpec) -> tuple[int, str]:
@@ -31,7 +31,7 @@ def run_part(spec: EstimateSpec, index: int, context: Context) -> bytes:
     numbers = range(index, spec.bootstrap, split(spec)[0])
     found = [estimation.estimate(resample(estimation.data, spec.seed, number)) for number in numbers]
     file = io.BytesIO()
-    np.save(file, np.concatenate([np.column_stack([one.edges, one.weights]) for one in found]))
+    np.save(file, np.concatenate(list(map(edge_rows, found))))
     return file.getvalue()
 
 
@@ -39,40 +39,37 @@ def run(spec: EstimateSpec, context: Context) -> Iterator[EstimatePart]:
     estimation = Estimation(spec, context)
     data = estimation.data
     structure = estimation.estimate(data)
-    gamma, measures, origin = structure.gamma, structure.measures, "penalised"
-    notes = [*estimation.notes, *structure.notes]
+    measures, notes = structure.measures, [*estimation.notes, *structure.notes]
+    gamma, origin = structure.gamma, "penalised"
     if gamma is None:
-        selection = select_covariance(data, structure.edges, context.control)
-        gamma, origin = selection.gamma, "covariance selection"
-        if selection.shrinkage:
-            measures = measures | {"shrinkage": selection.shrinkage}
-        notes += selection.notes
+        try:
+            selection = select_covariance(data, structure.edges, context.control)
+        except TooLargeError as error:
+            notes.append(f"Γ was left out. {error}")
+        else:
+            gamma, origin = selection.gamma, "covariance selection"
+            measures = measures | ({"shrinkage": selection.shrinkage} if selection.shrinkage else {})
+            notes += selection.notes
 
     states: list[tuple[str, ...]]
     rows, states = 0, [()] * len(data.names)
     if isinstance(data, Table):
         rows, states = data.rows, [column.states for column in data.columns]
-        notes += _note_constants(data)
     yield EstimatePart(summary=EstimatePart.Summary(rows=rows, notes=notes, measures=measures))
     for columns in estimation.column_batches():
         yield EstimatePart(columns=columns)
     yield from _edge_parts(structure, data.names, _stability(spec, structure, context))
     yield from _term_parts(structure, data.names)
-    for part in block_parts(gamma, data.names, states, origin, shrinkage=measures.get("shrinkage", 0)):
-        yield EstimatePart(gamma=part)
-
-
-def _note_constants(table: Table) -> list[str]:
-    names = [column.name for column in table.columns if column.kind is Kind.CONSTANT]
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return [f"Constant or empty, so without edges: {', '.join(names[:_NAMES_SHOWN])}{more}."] if names else []
+    if gamma:
+        for part in block_parts(gamma, data.names, states, origin, shrinkage=measures.get("shrinkage", 0)):
+            yield EstimatePart(gamma=part)
 
 
 def _stability(spec: EstimateSpec, structure: Structure, context: Context) -> Stability | None:
     if not spec.bootstrap:
         return None
     found = np.concatenate([np.load(io.BytesIO(part)) for part in context.parts])
-    return summarise_stability(structure.edges, found[:, :2].astype(np.int64), found[:, 2], spec.bootstrap)
+    return summarise_stability(structure, found, spec.bootstrap)
 
 
 def _edge_parts(

@@ -47,9 +47,17 @@ def load_table(ref: TableRef, context: Context) -> Reading:
     source, options = table_source(ref, context), read_options(ref)
     return context.cache.get(
         ("table", ref.dataset_id, options),
-        lambda: read_table(source, options, context.control),
+        lambda: read_table(_not_a_model(source), options, context.control),
         lambda reading: sum(column.values.nbytes + 300 for column in reading.table.columns),
     )
+
+
+def _not_a_model(source: Source) -> Source:
+    from sepset_worker.models.reading import is_model
+
+    if is_model(source):
+        raise InvalidInputError(f"{source.name} is a model, not a table. `sample` draws a table from it.")
+    return source
 
 
 def column_batches(reading: Reading) -> Iterator[ColumnBatch]:
