@@ -1,6 +1,6 @@
 """Many users, many jobs and random kills, on loopback. Usage: python -m benchmarks.soak [JOBS]
 
-It fails if a job is lost or doubled, or if a watcher misses or repeats a part.
+It fails if a job is lost or doubled, if a watcher misses or repeats a part, or if memory grows.
 """
 
 import random
@@ -62,14 +62,16 @@ def soak(folder, jobs):
                 server = stack.enter_context(Server(folder, "--workers", "2", port=server.port))
         done = sum(user.result() for user in running)
     half = len(memory) // 2
+    early, late = max(memory[: half + 1]) / 1e6, max(memory[half:]) / 1e6
+    assert late < 1.2 * early, memory
     return {
         "jobs": done,
         "seconds": time.monotonic() - started,
         "kills": len(kills),
         "of Redis": sum("redis" in name for name in kills),
         "of the front end": kills.count("front end"),
-        "largest process MB, first half": max(memory[: half + 1]) / 1e6,
-        "second half": max(memory[half:]) / 1e6,
+        "largest process MB, first half": early,
+        "second half": late,
     }
 
 

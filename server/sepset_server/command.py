@@ -1,5 +1,6 @@
 """`sepset serve`, and the commands that look after a server."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,8 @@ def serve(
     **settings: Any,
 ) -> None:
     """Run a server: the gRPC front end, Redis and workers."""
+    # Or gRPC adds a line of its own to the log for each failed handshake. It reads this when imported.
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     from sepset.endpoint import Endpoint
     from sepset_server.launcher import Settings, launch
     from sepset_server.tls import Identity
@@ -116,7 +119,7 @@ def health(address: str | None, certificate: str | None, service: str | None) ->
     try:
         with open_channel(login.endpoint) as channel:
             request = health_pb2.HealthCheckRequest(service=service or "")
-            reply = health_pb2_grpc.HealthStub(channel).Check(request, timeout=5)
+            reply = health_pb2_grpc.HealthStub(channel).Check(request, timeout=5)  # type: ignore[attr-defined]
     except grpc.RpcError:
         raise UnavailableError(f"No sepset server answers at {login.endpoint.address}.") from None
     if reply.status != reply.SERVING:

@@ -64,8 +64,8 @@ def restore(path: Path, script: Script, blobs: Blobs, data: Path) -> None:
             for name in set(_SECRETS).intersection(archive.getnames()):
                 with replacing(data / name, 0o600) as file:
                     copyfileobj(_member(archive, name), file)
-    except (tarfile.TarError, EOFError, KeyError, TypeError, ValueError) as error:
-        raise InvalidInputError(f"{path} is not a whole sepset backup: {error}") from None
+    except (tarfile.TarError, EOFError, KeyError, TypeError, ValueError):
+        raise InvalidInputError(f"{path} is not a whole sepset backup.") from None
     _write_keys(script, ledger["keys"])
 
 

@@ -85,9 +85,9 @@ def _reachable(*expected: type[Exception]) -> Iterator[None]:
     """Each object store's library has exceptions of its own."""
     try:
         yield
-    except (SepsetError, *expected):
-        raise
     except Exception as error:
+        if isinstance(error, (SepsetError, *expected)):
+            raise
         _refuse_if_full(error)
         raise UnavailableError(f"The blob store cannot be used: {error}") from error
 

@@ -3,7 +3,6 @@
 import hashlib
 import json
 from base64 import b64encode
-from dataclasses import asdict
 from typing import Any
 
 from sepset.specs import check_name, dataset_refs, kind_of, new_job_id, record_kind
@@ -28,7 +27,7 @@ class Ledger:
         self._run("reserve_blob", blob=blob, delay=round(seconds * 1000), again=again)
 
     def commit_dataset(self, user: str, dataset: NewDataset, limits: Limits) -> DatasetRecord:
-        reply = self._run("commit_dataset", user=user, dataset=asdict(dataset), storage=limits.storage)
+        reply = self._run("commit_dataset", user=user, dataset=vars(dataset), storage=limits.storage)
         return DatasetRecord.parse(reply)
 
     def stored_bytes(self, user: str) -> int:
@@ -56,7 +55,7 @@ class Ledger:
             spec_size=len(encoded),
             inputs=[ref.dataset_id for ref in dataset_refs(spec)],
             quick_size=_QUICK_BYTES,
-            limits=asdict(limits),
+            limits=vars(limits),
         )
         return JobRecord.parse(reply)
 

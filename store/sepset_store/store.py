@@ -45,10 +45,10 @@ class Store:
 def deployment_id(blobs: Blobs) -> str | None:
     try:
         marker = json.loads(blobs.read(MARKER))
+        if marker["format"] > FORMAT:
+            raise newer_format(marker["format"])
+        return str(marker["id"])
     except FileNotFoundError:
         return None
-    except (OSError, ValueError) as error:
-        raise UnavailableError(f"Cannot read the blobs' {MARKER}: {error}") from None
-    if marker["format"] > FORMAT:
-        raise newer_format(marker["format"])
-    return str(marker["id"])
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise UnavailableError(f"Cannot read the blobs' {MARKER}: {error!r}") from None

@@ -1,18 +1,22 @@
 """The Celery app. A message carries no job: it means "take the next task from the ledger"."""
 
+import re
 import ssl
 from contextlib import suppress
+from urllib.parse import parse_qs, urlsplit
 
 from celery import Celery
 from kombu.exceptions import OperationalError
 from redis import RedisError
+
+from sepset.errors import InvalidInputError
 
 TASK = "sepset.take_next"
 QUEUE = "sepset:wakeups"
 
 
 def celery_app(redis_url: str) -> Celery:
-    app, url = Celery("sepset", set_as_current=False), redis_url.replace("unix://", "redis+socket://", 1)
+    app, url = Celery("sepset", set_as_current=False), _broker_url(redis_url)
     app.conf.update(
         # Not broker_url, which another program's CELERY_BROKER_URL would override.
         broker_read_url=url,
@@ -41,8 +45,18 @@ def celery_app(redis_url: str) -> Celery:
     return app
 
 
+def _broker_url(redis_url: str) -> str:
+    """Celery spells a socket and its database its own way, and over TCP lacks redis-py's options."""
+    if redis_url.startswith("unix://"):
+        return re.sub(r"(?<=[?&])db=", "virtual_host=", redis_url.replace("unix", "redis+socket", 1))
+    if unknown := [name for name in parse_qs(urlsplit(redis_url).query) if not name.startswith("ssl_")]:
+        raise InvalidInputError(f"The Redis URL cannot take the option {unknown[0]!r}, only ssl_ ones.")
+    return redis_url
+
+
 def wake(app: Celery, count: int = 1) -> None:
     """Best effort, since the sweeper sends another for any task that still waits."""
     with suppress(OperationalError, RedisError):
         for _ in range(count):
-            app.send_task(TASK, ignore_result=True)
+            # In Redis a queue is a list, which needs no declaring.
+            app.send_task(TASK, ignore_result=True, declare=[])

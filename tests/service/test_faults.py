@@ -136,7 +136,7 @@ def test_an_outage_of_redis_costs_no_attempt_and_does_not_hold_up_ctrl_c(tmp_pat
 def test_a_blob_store_that_is_away_fails_no_job_and_is_named(server, new_user):
     user = new_user()
     job = held_job(server, user)
-    wait_until(lambda: server.events("waiting out an outage", process=attempt(server, job, 1)["process"]))
+    wait_until(lambda: server.events("waiting out an outage", job=job.id))
     job.release()
     wait_until(lambda: job.status().ended)
     release = put_out_of_reach(max((server.data / "blobs").glob(f"{job.id}.*")))
@@ -172,6 +172,7 @@ def test_cancel_frees_the_slot_even_from_a_process_that_is_stuck(server, new_use
     cancelled = time.time()
     ended = wait_until(lambda: server.events("ending a task's process", job=job.id))[0]
     assert seconds_since(cancelled, ended) < 5
+    lab.delete(dataset)
     assert lab.describe(chain(seed=1)).result().rows == 500
 
 

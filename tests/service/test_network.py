@@ -33,6 +33,7 @@ def test_a_generated_certificate_is_pinned_by_login(tmp_path, cli):
         assert json.loads(cli("status", "--json").stdout)["user"] == "admin"
         for secret in (tmp_path / "config/logins.json", server.data / "key.pem", server.data / "admin.token"):
             assert secret.stat().st_mode & 0o777 == 0o600
+        assert all(map(json.loads, server.log().splitlines()))
 
     with Server(tmp_path / "impostor", "--tls", "--workers", "0", port=server.port) as impostor:
         assert cli("status", "--token", impostor.token).exit_code == 5

@@ -7,7 +7,8 @@ import pytest
 
 import sepset
 from sepset_store.blobs import Blobs
-from sepset_store.wakeups import celery_app
+from sepset_store.store import Store
+from sepset_store.wakeups import QUEUE, celery_app, wake
 
 
 def test_celery_goes_to_our_redis_alone_and_verifies_it(monkeypatch):
@@ -15,6 +16,14 @@ def test_celery_goes_to_our_redis_alone_and_verifies_it(monkeypatch):
     app = celery_app("rediss://127.0.0.1:1/0")
     for unopened in (app.connection_for_read(), app.connection_for_write()):
         assert (unopened.port, unopened.ssl) == (1, {"ssl_cert_reqs": ssl.CERT_REQUIRED})
+
+
+def test_celery_uses_the_ledgers_database_and_other_options_are_refused(redis_url, tmp_path):
+    store = Store(f"{redis_url}?db=3", str(tmp_path), create=True)
+    wake(store.celery)
+    assert store.redis.llen(QUEUE) == 1
+    with pytest.raises(sepset.InvalidInputError, match="socket_timeout"):
+        celery_app("redis://127.0.0.1:1/0?socket_timeout=5")
 
 
 class Vanishing(fsspec.AbstractFileSystem):

@@ -29,7 +29,7 @@ class Heartbeat:
 
     def __init__(self, tasks: Tasks, claim: Claim, shutting_down: Callable[[], bool]) -> None:
         self._tasks = tasks
-        self._claim = claim
+        self.claim = claim
         self._shutting_down = shutting_down
         self._progress: list[ProgressEvent] = []
         self._sent = 0
@@ -47,7 +47,7 @@ class Heartbeat:
         self._done.set()
 
     def report(self, stage: str, done: int, total: int) -> None:
-        if not self._claim.part:
+        if not self.claim.part:
             self._progress.append((len(self._progress) + 1, stage, done, total))
 
     def unsent(self) -> list[ProgressEvent]:
@@ -64,7 +64,7 @@ class Heartbeat:
             self._end_process("it did not stop when asked")
 
     def _keep_lease(self) -> bool:
-        claim, now, progress = self._claim, time.monotonic(), self.unsent()
+        claim, now, progress = self.claim, time.monotonic(), self.unsent()
         if self._process.memory_info().rss - self._memory_before > claim.limits.memory_here:
             limit = format_bytes(claim.limits.memory_here)
             with suppress(UnavailableError):
@@ -88,8 +88,8 @@ class Heartbeat:
         return True
 
     def _fail(self, message: str) -> None:
-        self._tasks.fail(self._claim, Failure(code=Failure.CODE_OVER_LIMIT, message=message))
+        self._tasks.fail(self.claim, Failure(code=Failure.CODE_OVER_LIMIT, message=message))
 
     def _end_process(self, reason: str) -> None:
-        logger.warning("ending a task's process", extra={"job": self._claim.job_id, "reason": reason})
+        logger.warning("ending a task's process", extra={"job": self.claim.job_id, "reason": reason})
         os._exit(1)

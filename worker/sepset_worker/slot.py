@@ -143,7 +143,9 @@ def _through_outage(attempt: Callable[[], Outcome], heartbeat: Heartbeat) -> Out
             return attempt()
         except UnavailableError as error:
             if deadline == math.inf:
-                logger.warning("waiting out an outage", extra={"reason": str(error)})
+                logger.warning(
+                    "waiting out an outage", extra={"job": heartbeat.claim.job_id, "reason": str(error)}
+                )
                 deadline = time.monotonic() + _OUTAGE_SECONDS
             if time.monotonic() > deadline:
                 raise

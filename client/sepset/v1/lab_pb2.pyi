@@ -230,7 +230,7 @@ class Status(google.protobuf.message.Message):
     def workers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Status.Worker]: ...
     @property
     def limits(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.float]:
-        """The server's limits by name. 0 is no limit, or for job_memory half of each worker's memory."""
+        """The server's limits by name. A job_memory of 0 is half of each worker's memory."""
 
     def __init__(
         self,
