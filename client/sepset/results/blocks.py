@@ -179,7 +179,7 @@ class BlockMatrix:
     def _statistics(self) -> _Statistics:
         if not self._parts:
             raise LimitError(
-                "Γ was left out, as it needs too much memory. The estimate's notes say how much."
+                "Γ was left out, as it needs too much memory. See the estimate's notes."
             )
         statistics = _Statistics()
         for part in self._parts:
