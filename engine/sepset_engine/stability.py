@@ -33,7 +33,7 @@ def resample(table: Table, seed: int, number: int) -> Table:
                 random.integers(table.rows, size=table.rows), minlength=table.rows
             )
         rows = np.flatnonzero(drawn)
-        weights = drawn[rows]
+        weights = drawn[rows].astype(np.float64)
     return Table(tuple(replace(column, values=column.values[rows]) for column in table.columns), weights)
 
 

@@ -178,9 +178,7 @@ class BlockMatrix:
     @cached_property
     def _statistics(self) -> _Statistics:
         if not self._parts:
-            raise LimitError(
-                "Γ was left out, as it needs too much memory. See the estimate's notes."
-            )
+            raise LimitError("Γ was left out, as it needs too much memory. See the estimate's notes.")
         statistics = _Statistics()
         for part in self._parts:
             statistics.read(part)
