@@ -2,7 +2,8 @@
 
 import os
 from dataclasses import replace
-from importlib.metadata import entry_points
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,12 +32,18 @@ def connect(
         from sepset.remote import RemoteTransport
 
         return Client(RemoteTransport(login.endpoint, login.token, patience))
-    for entry in entry_points(group="sepset.transports", name="embedded"):
+    if entry := embedded_entry():
         return Client(entry.load()())
     raise UnavailableError(
         "Only the client is installed, so jobs cannot run here. Give a server's address "
         "(--server or SEPSET_SERVER), or install the full sepset package in place of sepset-client."
     )
+
+
+@cache
+def embedded_entry() -> EntryPoint | None:
+    """None where only the client is installed."""
+    return next(iter(entry_points(group="sepset.transports", name="embedded")), None)
 
 
 def resolve(

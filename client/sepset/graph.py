@@ -100,7 +100,7 @@ def state_counts_of(states: Mapping[Any, Any] | None) -> dict[str, int]:
     counts = {}
     for node, given in () if states is None else states.items():
         count: Any = len(given) if isinstance(given, Sized) and not isinstance(given, str) else given
-        if not (isinstance(count, Real) and 1 <= float(min(count, 2**32)) <= MOST_STATES and count % 1 == 0):
+        if not (isinstance(count, Real) and not count < 1 and count <= MOST_STATES and count % 1 == 0):
             raise InvalidInputError(
                 f"The state count of {str(node)!r} must be a whole number from 1 to {MOST_STATES:,}, "
                 f"not {given!r:.60}."

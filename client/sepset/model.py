@@ -6,16 +6,16 @@ import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import combinations
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sepset.calls.export import FORMATS, export
-from sepset.errors import InvalidInputError, NotFoundError, UnavailableError
+from sepset.errors import InvalidInputError, NotFoundError
 from sepset.export.destination import check_destination
 from sepset.export.locations import Location, extension, file_name
 from sepset.graph import Graph
@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
     from sepset.job import Job
+    from sepset.remote import RemoteTransport
     from sepset.session import Session
 
 
@@ -249,38 +250,22 @@ class Model(Result):
             raise WrongKindError(f"A {self.kind} model has no {what}.{advice}")
 
     def _export(self, suffix: str, lab: "Session | None") -> Export:
-        if lab is not None:
-            return export(lab, self.dataset_id_in(lab), suffix).result()
-        if self._origin is None or _runs_here():
-            with _own_client() as lab:
-                return self._export(suffix, lab)
-        # With only the client installed, the model goes to no server but the one that it came from.
-        dataset_id = self._stored.get(self._origin, "")
-        try:
-            job = export(self._origin, self.dataset_id_in(self._origin), suffix)
-        except InvalidInputError:  # that client has been closed
-            try:
-                with _own_client() as lab:
-                    return export(lab, dataset_id, suffix).result()
-            except (NotFoundError, UnavailableError):
-                raise UnavailableError(
-                    f"Writing {suffix} takes a server. Give an open client as `lab`."
-                ) from None
-        return job.result()
+        if lab is None:
+            with _own_client(self._origin) as own:
+                return self._export(suffix, own)
+        return export(lab, self.dataset_id_in(lab), suffix).result()
 
 
 class WrongKindError(InvalidInputError, AttributeError):
     """Also an AttributeError, so that `hasattr` and debuggers pass over what a model does not have."""
 
 
-@cache
-def _runs_here() -> bool:
-    from importlib.metadata import entry_points
+def _own_client(origin: "Session | None" = None) -> "Session":
+    """With only the client installed, a model goes to no server but the one that it came from."""
+    from sepset import connection
 
-    return bool(entry_points(group="sepset.transports", name="embedded"))
-
-
-def _own_client() -> "Session":
-    from sepset.connection import connect
-
-    return connect("embedded" if _runs_here() else None)
+    if connection.embedded_entry():
+        return connection.connect("embedded")
+    if origin is None:
+        return connection.connect()
+    return type(origin)(cast("RemoteTransport", origin.transport).reopened())

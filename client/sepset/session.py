@@ -62,8 +62,12 @@ class Session:
         if isinstance(data, str) and DATASET_ID.fullmatch(data) and not Path(data).exists():
             return data
         if isinstance(data, str) and NAME.fullmatch(data.split("/", 1)[-1]) and not os.path.lexists(data):
-            with suppress(NotFoundError):
+            try:
                 return self.dataset(data).id
+            except NotFoundError:
+                raise InvalidInputError(
+                    f"{data!r} is neither a file nor a stored data set. Someone else's is OWNER/NAME."
+                ) from None
         return self.upload(data).id
 
     def submit(self, spec: JobSpec, key: str | None = None) -> Job[Any]:
@@ -90,7 +94,8 @@ class Session:
         """Let a user, or the whole lab, read a data set, model or job. Returns all who now may."""
         if bool(user) == lab:
             raise InvalidInputError("Share with either a user or the lab.")
-        request = ShareRequest(id=self._id(record), user=user, lab=lab or None, revoke=revoke)
+        request = ShareRequest(user=user, revoke=revoke) if user else ShareRequest(lab=True, revoke=revoke)
+        request.id = self._id(record)
         return reader_names(self.transport.call("Share", request))
 
     def delete(self, record: Record) -> None:

@@ -1,6 +1,5 @@
 """`sepset serve`, and the commands that look after a server."""
 
-import os
 from pathlib import Path
 from typing import Any
 
@@ -42,8 +41,6 @@ def serve(
     **settings: Any,
 ) -> None:
     """Run a server: the gRPC front end, Redis and workers."""
-    # Or gRPC adds a line of its own to the log for each failed handshake. It reads this when imported.
-    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")
     from sepset.endpoint import Endpoint
     from sepset_server.launcher import Settings, launch
     from sepset_server.tls import Identity

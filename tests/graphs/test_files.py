@@ -77,7 +77,7 @@ def graphml(body, default="undirected", keys=""):
         ",rain,wet,slip,fall\nrain,1,.2,0,0\nwet,.2,1,-.4,0\nslip,0,-.4,1,.1\nfall,0,0,.1,1\n",
         "rain,wet,slip,fall\n0,1,0,0\n1,0,1,0\n0,1,0,1\n0,0,1,0\n",
         json.dumps(sorted(CHAIN)),
-        json.dumps({"edges": [{"a": a, "b": b} for a, b in CHAIN]}).encode("utf-16"),
+        json.dumps({"edges": [{"a": a, "b": b} for a, b in sorted(CHAIN)]}).encode("utf-16"),
         '{"nodes": [{"name": "rain"}, {"name": "wet"}, {"name": "slip"}, {"name": "fall"}], "links": '
         '[{"source": 0, "target": 1}, {"source": 1, "target": 2}, {"source": 2, "target": 3}]}',
     ],

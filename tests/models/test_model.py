@@ -192,12 +192,9 @@ def test_a_model_larger_than_a_message_goes_both_ways(remote):
 
 @pytest.mark.parametrize("client_only", [False, True])
 def test_a_fitted_model_is_saved_after_its_client_has_closed(server, tmp_path, monkeypatch, client_only):
-    monkeypatch.setattr(sepset.model, "_runs_here", lambda: not client_only)
+    if client_only:
+        monkeypatch.setattr("sepset.connection.embedded_entry", lambda: None)
     with server.connect() as lab:
         model = lab.fit({"a": list("xxyy"), "b": list("uvvv")}, [("a", "b")], directed=True).result()
-    if client_only:
-        with pytest.raises(sepset.UnavailableError, match="Give an open client"):
-            model.save(tmp_path / "m.bif")
-        monkeypatch.setattr(sepset.connection, "connect", lambda address: server.connect())
     model.save(tmp_path / "m.bif")
     assert (product(read((tmp_path / "m.bif").read_bytes(), "m.bif")) == product(model)).all()

@@ -1,5 +1,6 @@
 """The `sepset` command. Its modules import the client only once a command runs, so that help is quick."""
 
+import os
 from difflib import get_close_matches
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -59,3 +60,5 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="sepset")
 def main() -> None:
     """Learn which variables interact directly, then query the fitted model."""
+    # Or gRPC adds a line of its own for each failed handshake. It reads this when imported.
+    os.environ.setdefault("GRPC_VERBOSITY", "ERROR")

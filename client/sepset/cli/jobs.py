@@ -33,7 +33,7 @@ def watch(lab: "Client", id: str) -> None:
 @click.argument("id")
 @output_options
 @with_client
-def result(lab: "Client", id: str, out: str | None, as_json: bool) -> None:
+def result(lab: "Client", id: str, out: tuple[str, ...], as_json: bool) -> None:
     """Wait for a job, and print or save its result."""
     deliver(lab.job(id), out, as_json)
 
