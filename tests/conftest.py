@@ -83,3 +83,8 @@ def s3():
             )
         finally:
             process.kill()
+
+
+def pytest_make_parametrize_id(val, argname):
+    """Files hold time stamps, and every test process must arrive at the same ids."""
+    return argname if isinstance(val, bytes) else None

@@ -81,7 +81,6 @@ def graphml(body, default="undirected", keys=""):
         '{"nodes": [{"name": "rain"}, {"name": "wet"}, {"name": "slip"}, {"name": "fall"}], "links": '
         '[{"source": 0, "target": 1}, {"source": 1, "target": 2}, {"source": 2, "target": 3}]}',
     ],
-    ids=repr,
 )
 def test_a_chain_as_people_save_it(content):
     graph = read(content)
