@@ -1,18 +1,22 @@
 """Every edge and triple that the search has looked at, with the latest test at each of its ends."""
 
+from itertools import pairwise
+
 import numpy as np
+from numpy.typing import NDArray
 
 from sepset_engine.arrays import Bools, Floats, Ints, Ragged, offsets_of
 from sepset_engine.control import Control
 from sepset_engine.search.coding import Coding
+from sepset_engine.search.design import BEND_FEATURES
 from sepset_engine.search.evidence import evidence_of
 from sepset_engine.search.likelihood_ratio import DEVIANCE, FIGURES, ROWS, SLOPE, test_terms
-from sepset_engine.search.screening import batches
 
 HUB_PARAMETERS = 200  # a larger regression leaves a term to its other ends
 BEND_EVIDENCE = 3
 _OTHERS = np.array([[1, 2], [0, 2], [0, 1]])
-_CELLS_PER_STEP = 3e5  # nodes times rows that are worth a thread
+_WORK_PER_STEP = 1e7  # rows times slopes times trials that are worth a thread
+_FIXED_WORK = 4  # slopes that cost as much as a class does
 _TRIALS_PER_CALL = 24
 _END = np.dtype([("version", "i8"), ("fitted", "?"), ("evidence", "f8"), ("gain", "f8"), ("slope", "f8")])
 
@@ -36,6 +40,7 @@ class Candidates:
         self._widths = np.append(widths, 1)
         bounds = offsets_of(self._sample.classes + total * widths)
         self._memory = np.split(np.zeros(bounds[-1], np.float32), bounds[1:-1])
+        self._places: dict[int, int] = {}
         self._ends = np.empty((0, 3), _END)
         self._bends = np.empty((0, 3), np.int64)  # the node, its neighbour, and their edge
         self._bends_tried: set[tuple[int, int]] = set()
@@ -54,22 +59,20 @@ class Candidates:
         """The index of each sorted pair or triple. New ones are inactive, and hopeful until tested."""
         members = np.full((len(terms), 3), -1)
         members[:, : terms.shape[1]] = terms
-        known = len(self.members)
-        members = np.concatenate([self.members, members])
         keys = (members[:, 0] * self._count + members[:, 1]) * (self._count + 1) + members[:, 2]
-        _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
-        new = first >= known
-        added = np.count_nonzero(new)
-        if added == 0:
-            return first[copy_of[known:]]
-        self.members = np.concatenate([self.members, members[first[new]]])
-        self._ends = np.concatenate([self._ends, np.zeros((added, 3), _END)])
-        self.active = np.append(self.active, np.zeros(added, bool))
-        self.drops = np.append(self.drops, np.zeros(added, np.int64))
-        self.evidence = np.append(self.evidence, np.full(added, np.inf))
-        self.directions = np.append(self.directions, np.zeros(added))
-        first[new] = np.arange(known, known + added)
-        return first[copy_of[known:]]
+        keys, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
+        places = np.array(
+            [self._places.setdefault(key, len(self._places)) for key in keys.tolist()], np.int64
+        )
+        new = first[places >= len(self.members)]
+        if len(new):
+            self.members = np.concatenate([self.members, members[new]])
+            self._ends = np.concatenate([self._ends, np.zeros((len(new), 3), _END)])
+            self.active = np.append(self.active, np.zeros(len(new), bool))
+            self.drops = np.append(self.drops, np.zeros(len(new), np.int64))
+            self.evidence = np.append(self.evidence, np.full(len(new), np.inf))
+            self.directions = np.append(self.directions, np.zeros(len(new)))
+        return places[copy_of]
 
     def edges_of(self, triples: Ints) -> Ints:
         return self.include(self.members[triples][:, _OTHERS].reshape(-1, 2)) if len(triples) else triples
@@ -84,7 +87,7 @@ class Candidates:
         self._ends["version"][terms] += self._ends["version"][terms] > 0
 
     def parameters(self, members: Ints) -> Ints:
-        return np.asarray(self._widths[members].prod(axis=1))
+        return np.asarray(self._widths[members.T].prod(axis=0))
 
     def neighbours(self) -> Ragged:
         offsets, others = self._by_node(*self._ends_of(self.active & self.is_edge))
@@ -92,7 +95,8 @@ class Candidates:
 
     def test(self, chosen: Bools) -> None:
         """Bring the tests of the chosen terms up to date."""
-        self._test_ends(self._stale_ends() & chosen[:, None])
+        terms = np.flatnonzero(chosen)
+        self._test_ends(terms, self._stale_ends(terms))
 
     def try_out(self, chosen: Bools, least: Floats) -> Bools:
         """Test the chosen terms, and say which were tested in full.
@@ -100,12 +104,14 @@ class Candidates:
         The end with the smallest regression goes first, and a term with under the `least` evidence there
         goes no further.
         """
-        first = self._loads().argmin(axis=1)[:, None] == np.arange(3)
-        self._test_ends(self._stale_ends() & first & chosen[:, None])
-        ends = self._ends[first]
-        promising = chosen & ((ends["evidence"] >= least) | ~ends["fitted"])
+        terms = np.flatnonzero(chosen)
+        first = self._loads()[self.members[terms]].argmin(axis=1)[:, None] == np.arange(3)
+        self._test_ends(terms, self._stale_ends(terms) & first)
+        ends = self._ends[terms][first]
+        promising = np.zeros_like(chosen)
+        promising[terms] = (ends["evidence"] >= least[terms]) | ~ends["fitted"]
         self.test(promising)
-        return np.asarray(promising)
+        return promising
 
     def marginal_evidence(self, triples: Ints) -> Floats:
         """For three-way interaction when no other column is held fixed, which is quick to test."""
@@ -142,53 +148,56 @@ class Candidates:
         For Gaussians that is the partial correlation given one end's neighbours. Where both ends are
         linear regressions, the product of their slopes gives it given all other columns.
         """
-        squares = -np.expm1(-self._mean("gain"))
+        squares = -np.expm1(-_mean(self._ends, "gain"))
         products = self._ends["slope"][:, :2].prod(axis=1)
         linear = self.is_edge & (self._sample.states[self.members[:, :2]] == 1).all(axis=1) & (products > 0)
         linear[self._bends[:, 2]] = linear[self.edges_of(np.flatnonzero(self.active & ~self.is_edge))] = False
-        return np.sqrt(np.where(linear, np.minimum(products, 1), squares)), self._signs()
+        return np.sqrt(np.where(linear, np.minimum(products, 1), squares)), _signs(self._ends)
 
-    def _signs(self) -> Floats:
-        return np.where((np.sign(self._ends["slope"]) * self._ends["gain"]).sum(axis=1) < 0, -1.0, 1.0)
-
-    def _test_ends(self, chosen: Bools) -> None:
-        if not chosen.any():
+    def _test_ends(self, terms: Ints, chosen: Bools) -> None:
+        """`chosen` has a row for each of `terms`."""
+        wanted = chosen.any(axis=1)
+        if not wanted.any():
             return
-        loads, ends = self._loads(), self._ends
+        terms, chosen = terms[wanted], chosen[wanted]
+        members, ends = self.members[terms], self._ends[terms]
+        loads = self._loads()[members]
         smallest = loads.argmin(axis=1)[:, None] == np.arange(3)
-        term, end = np.nonzero(chosen | (smallest & ~ends["fitted"] & chosen.any(axis=1, keepdims=True)))
+        term, end = np.nonzero(chosen | (smallest & ~ends["fitted"]))
         # The regression at a hub is slow, and says little, since its many terms predict it too well.
-        hub = loads[term, end] > np.maximum(loads[term].min(axis=1), HUB_PARAMETERS)
+        hub = loads[term, end] > np.maximum(loads[smallest][term], HUB_PARAMETERS)
         ends[term[hub], end[hub]] = 0
-        ends["version"][term, end] = self.versions[self.members[term, end]]
-        changed, term, end = term, term[~hub], end[~hub]
+        ends["version"][term, end] = self.versions[members[term, end]]
+        term, end = term[~hub], end[~hub]
         # Active terms go first, since they can share one fit.
-        order = np.lexsort((~self.active[term], self.members[term, end]))
+        order = np.lexsort((~self.active[terms[term]], members[term, end]))
         term, end = term[order], end[order]
-        nodes, trials = self.members[term, end], self.members[term[:, None], _OTHERS[end]]
-        results = self._run(nodes, trials, *self._models())
-        sparsity = self._sparsity[self.members[term]].prod(axis=1)
+        results = self._run(members[term, end], members[term[:, None], _OTHERS[end]], *self._models())
+        sparsity = self._sparsity[members[term]].prod(axis=1)
         ends["fitted"][term, end] = results[:, ROWS] > 0
         ends["evidence"][term, end] = evidence_of(results, sparsity, self._robust)
         ends["gain"][term, end] = np.maximum(results[:, DEVIANCE], 0) / np.maximum(results[:, ROWS], 1e-9)
         ends["slope"][term, end] = results[:, SLOPE]
+        self._ends[terms] = ends
         # Continuous parts need not add up on the scale of ranks, which looks like a triple at one end only.
-        doubtful = ~self.is_edge & (self._sample.states[self.members] == 1).any(axis=1)
-        weakest = np.where(ends["fitted"], ends["evidence"], ends["evidence"].max(axis=1)[:, None]).min(
-            axis=1
-        )
-        self.evidence[changed] = np.where(doubtful, weakest, self._mean("evidence"))[changed]
-        self.directions = self._signs() * self._skews[self.members].prod(axis=1) * self.is_edge
+        is_edge = members[:, 2] < 0
+        doubtful = ~is_edge & (self._sample.states[members] == 1).any(axis=1)
+        evidence = ends["evidence"]
+        weakest = np.where(ends["fitted"], evidence, evidence.max(axis=1)[:, None]).min(axis=1)
+        self.evidence[terms] = np.where(doubtful, weakest, _mean(ends, "evidence"))
+        self.directions[terms] = _signs(ends) * self._skews[members].prod(axis=1) * is_edge
 
     def _run(self, nodes: Ints, trials: Ints, offsets: Ints, model: Ints) -> Floats:
         """Tests each trial at its node. Those of one node lie together, and stay on one thread."""
         results = np.zeros((len(nodes), FIGURES))
-        starts = np.flatnonzero(np.diff(nodes, prepend=-1)).tolist()
-        runs = list(zip(starts, [*starts[1:], len(nodes)], strict=False))
-        step = int(_CELLS_PER_STEP / len(self._sample.weights)) + 1
+        starts = np.flatnonzero(np.diff(nodes, prepend=-1))
+        runs = list(pairwise([*starts.tolist(), len(nodes)]))
+        work = np.cumsum(self._loads()[nodes] + _FIXED_WORK * self._sample.classes[nodes])
+        steps = work[starts] * len(self._sample.weights) // _WORK_PER_STEP
+        cuts = np.flatnonzero(np.diff(steps, prepend=-1, append=-1))
 
-        def run(batch: range) -> None:
-            for start, stop in runs[batch.start : batch.stop]:
+        def run(batch: tuple[int, int]) -> None:
+            for start, stop in runs[slice(*batch)]:
                 node = int(nodes[start])
                 terms = model[offsets[node] : offsets[node + 1]]
                 for first in range(start, stop, _TRIALS_PER_CALL):
@@ -196,22 +205,20 @@ class Candidates:
                     part = slice(first, min(first + _TRIALS_PER_CALL, stop))
                     test_terms(self._sample, node, terms, trials[part], self._memory[node], results[part])
 
-        self._control.map(run, batches(len(runs), step))
+        self._control.map(run, pairwise(cuts.tolist()))
         return results
 
     def _loads(self) -> Floats:
-        """The number of slopes in the regression at each end of each term."""
-        members = self.members[self.active]
+        """The number of slopes in each node's regression, and infinity for an edge's third member."""
+        members = self.members[np.flatnonzero(self.active)]
         slopes = np.repeat(self.parameters(members), 3)
-        loads = np.bincount(members.ravel() % (self._count + 1), slopes, self._count + 1).astype(np.float64)
-        loads[-1] = np.inf
-        return loads[self.members]
+        loads = np.bincount(members.ravel() + 1, slopes, self._count + 1)[1:]
+        bent = np.bincount(self._bends[self.active[self._bends[:, 2]], 0], minlength=self._count)
+        return np.append(loads + BEND_FEATURES * bent * self._widths[:-1], np.inf)
 
-    def _mean(self, figure: str) -> Floats:
-        return np.asarray(self._ends[figure].sum(axis=1) / np.maximum(self._ends["fitted"].sum(axis=1), 1))
-
-    def _stale_ends(self) -> Bools:
-        return np.asarray((self.members >= 0) & (self._ends["version"] != self.versions[self.members]))
+    def _stale_ends(self, terms: Ints) -> Bools:
+        members = self.members[terms]
+        return np.asarray((members >= 0) & (self._ends["version"][terms] != self.versions[members]))
 
     def _models(self) -> tuple[Ints, Ints]:
         nodes, others = self._ends_of(self.active)
@@ -220,9 +227,19 @@ class Candidates:
 
     def _ends_of(self, chosen: Bools) -> tuple[Ints, Ints]:
         """The node at each end of the chosen terms, and the term's other members."""
-        term, end = np.nonzero((self.members >= 0) & chosen[:, None])
-        return self.members[term, end], self.members[term[:, None], _OTHERS[end]]
+        members = self.members[np.flatnonzero(chosen)]
+        present = np.flatnonzero(members >= 0)
+        return members.take(present), members[:, _OTHERS].reshape(-1, 2).take(present, axis=0)
 
     def _by_node(self, nodes: Ints, others: Ints) -> tuple[Ints, Ints]:
-        order = np.argsort(nodes, kind="stable")
-        return offsets_of(np.bincount(nodes, minlength=self._count)), np.ascontiguousarray(others[order])
+        # NumPy sorts the narrowest integers by radix.
+        order = np.argsort(nodes.astype(np.min_scalar_type(self._count)), kind="stable")
+        return offsets_of(np.bincount(nodes, minlength=self._count)), others.take(order, axis=0)
+
+
+def _mean(ends: NDArray[np.void], figure: str) -> Floats:
+    return np.asarray(ends[figure].sum(axis=1) / np.maximum(ends["fitted"].sum(axis=1), 1))
+
+
+def _signs(ends: NDArray[np.void]) -> Floats:
+    return np.where((np.sign(ends["slope"]) * ends["gain"]).sum(axis=1) < 0, -1.0, 1.0)

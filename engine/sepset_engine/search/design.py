@@ -7,7 +7,7 @@ the bend of a continuous column: the Hermite polynomials of degrees 2 to 4 in it
 import numpy as np
 
 from sepset_engine.arrays import Floats, Ints
-from sepset_engine.search.regression import inner_kernel
+from sepset_engine.search.regression import LINE, inner_kernel
 from sepset_engine.search.sample import Sample
 
 BEND_FEATURES = 3
@@ -17,11 +17,13 @@ BEND_FEATURES = 3
 def joint_states(sample: Sample, node: int, terms: Ints) -> int:
     """The number of joint states of a node and its terms, or 0 if rows would too seldom share one."""
     cells = sample.classes[node]
+    # The more slopes a feature has, the more each row that is spared is worth.
+    most = 2 * len(sample.weights) * min(sample.offsets[node + 1] - sample.offsets[node], cells)
     for t in range(len(terms)):
         j = terms[t, 0]
         if terms[t, 1] < 0:
             cells *= sample.states[j] + sample.incomplete[j]
-            if cells > 2 * len(sample.weights) or sample.states[j] == 1:
+            if cells > min(most, 1 << 29) or sample.states[j] == 1:
                 return 0
     return int(cells) if sample.classes[node] > 1 else 0
 
@@ -31,15 +33,16 @@ def group_rows(sample: Sample, node: int, terms: Ints, cells: int) -> tuple[Ints
     """One row for each joint state of the terms, and the counts of the node's classes in that state.
 
     Rows that lack the node are left out. With no `cells`, every other row is a group of its own.
+    Empty groups fill the last cache line.
     """
     codes, weights, classes = sample.codes, sample.weights, sample.classes[node]
     size, missing = len(weights), sample.states[node]
-    rows, groups = np.empty(size, np.int64), 0
+    rows, groups = np.zeros(size + LINE, np.int64), 0
     if cells == 0:
         for r in range(size):
             rows[groups] = r
             groups += codes[node, r] != missing
-        counts = np.zeros((classes, groups))
+        counts = np.zeros((classes, groups + -groups % LINE))
         for g in range(groups):
             r = rows[g]
             counts[min(codes[node, r], classes - 1), g] = weights[r]
@@ -62,7 +65,7 @@ def group_rows(sample: Sample, node: int, terms: Ints, cells: int) -> tuple[Ints
         for k in range(classes):
             total += totals[cell + k]
         groups += total > 0
-    counts, g = np.zeros((classes, groups)), 0
+    counts, g = np.zeros((classes, groups + -groups % LINE)), 0
     for r in range(size):
         key = np.uint64(keys[r])
         if totals[key] > 0 and key < cells:

@@ -11,7 +11,14 @@ from sepset_engine.arrays import Bools, Floats, Ints
 from sepset_engine.jit import kernel
 from sepset_engine.search.design import BEND_FEATURES, fill_design, group_rows, joint_states
 from sepset_engine.search.leak import assess_leak
-from sepset_engine.search.regression import RIDGE, cross_products, fit_logit, inner_kernel, sweep
+from sepset_engine.search.regression import (
+    RIDGE,
+    cross_products,
+    fit_logit,
+    inner_kernel,
+    sweep,
+    zeros_on_cache_lines,
+)
 from sepset_engine.search.sample import Sample, Singles
 
 # The columns of a result. ROWS is 0 where the regression is too large to fit.
@@ -44,7 +51,8 @@ def _keep_rows(counts: Floats, present: Floats, needed: Bools, odds: Floats) -> 
     Fills `odds` with each term's odds of being missing from those.
     """
     classes, groups = counts.shape
-    kept, mass, keep = np.empty((classes, groups)), np.zeros(groups), np.zeros(groups)
+    room = zeros_on_cache_lines(classes + 2, groups)
+    kept, mass, keep = room[:classes], room[classes], room[classes + 1]
     for g in range(groups):
         keep[g] = 1.0
     for t in range(len(needed)):
@@ -144,7 +152,7 @@ def test_terms(
         done, filled = len(model), lead + shared
         if cells != built_cells or height > len(design) or (cells > 0 and not (plain and built_plain)):
             rows, counts = group_rows(sample, node, terms, cells)
-            design = np.empty((height + (0 if cells else 4), counts.shape[1]))
+            design = zeros_on_cache_lines(height + (0 if cells else 4 * width), counts.shape[1])
             present = np.empty((len(pool), counts.shape[1]))
             done, filled, fitted_plain = 0, lead, False
         x = design[:height]

@@ -13,12 +13,21 @@ from sepset_engine.jit import kernel
 
 RIDGE = 0.25  # on standardised slopes: keeps them finite under perfect prediction
 MAX_STEPS = 100
+LINE = 8  # numbers in a cache line
 
 # Callers wrap constants in np.int64, since numba compiles a kernel again for each literal argument.
 Index = int | np.int64
 
 # Only other kernels call these, and wrappers for Python take time to compile.
 inner_kernel = kernel(fastmath=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+@inner_kernel
+def zeros_on_cache_lines(rows: Index, columns: Index) -> Floats:
+    """A matrix that starts on a cache line, since vector loads across two take twice as long."""
+    room = np.zeros(rows * columns + LINE)
+    start = -np.int64(room.ctypes.data) // 8 % LINE
+    return room[start : start + rows * columns].reshape((rows, columns))
 
 
 @inner_kernel
@@ -54,22 +63,38 @@ def cross_products(
     x: Floats, weights: Floats, known: Index, out: Floats, top: Index, left: Index, stride: Index
 ) -> None:
     """Σ weights x[f] x[h], at out[top + f stride, left + h stride], unless f and h are both below `known`."""
-    for f in range(known, len(x)):
-        # Four sums at once, as the loop waits on memory rather than on arithmetic.
-        for h0 in range(0, f + 1, 4):
-            h1, h2, h3 = min(h0 + 1, f), min(h0 + 2, f), min(h0 + 3, f)
-            sum0 = sum1 = sum2 = sum3 = 0.0
+    # Eight sums at once, as the loop waits on memory rather than on arithmetic.
+    for f0 in range(known, len(x), 2):
+        f1 = min(f0 + 1, len(x) - 1)
+        for h0 in range(0, f1 + 1, 4):
+            h1, h2, h3 = min(h0 + 1, f1), min(h0 + 2, f1), min(h0 + 3, f1)
+            a0 = a1 = a2 = a3 = b0 = b1 = b2 = b3 = 0.0
             for g in range(len(weights)):
-                weighted = weights[g] * x[f, g]
-                sum0 += weighted * x[h0, g]
-                sum1 += weighted * x[h1, g]
-                sum2 += weighted * x[h2, g]
-                sum3 += weighted * x[h3, g]
-            for h, total in ((h0, sum0), (h1, sum1), (h2, sum2), (h3, sum3)):
+                u, v = weights[g] * x[f0, g], weights[g] * x[f1, g]
+                a0, b0 = a0 + u * x[h0, g], b0 + v * x[h0, g]
+                a1, b1 = a1 + u * x[h1, g], b1 + v * x[h1, g]
+                a2, b2 = a2 + u * x[h2, g], b2 + v * x[h2, g]
+                a3, b3 = a3 + u * x[h3, g], b3 + v * x[h3, g]
+            for place, total in enumerate((a0, a1, a2, a3, b0, b1, b2, b3)):
+                f, h = min(f0 + place // 4, f1), min(h0 + place % 4, f1)
                 a, b = top + f * stride, left + h * stride
                 out[a, b] = out[b, a] = total
                 a, b = top + h * stride, left + f * stride
                 out[a, b] = out[b, a] = total
+
+
+@inner_kernel
+def _project(x: Floats, line: Floats, first: Index, out: Floats, start: Index, stride: Index) -> None:
+    """Σ line x[f], at out[start + f stride], from the `first` feature on."""
+    last = len(x) - 1
+    for f0 in range(first, len(x), 4):
+        f1, f2, f3 = min(f0 + 1, last), min(f0 + 2, last), min(f0 + 3, last)
+        a0 = a1 = a2 = a3 = 0.0
+        for g in range(len(line)):
+            a0, a1 = a0 + line[g] * x[f0, g], a1 + line[g] * x[f1, g]
+            a2, a3 = a2 + line[g] * x[f2, g], a3 + line[g] * x[f3, g]
+        out[start + f0 * stride], out[start + f1 * stride] = a0, a1
+        out[start + f2 * stride], out[start + f3 * stride] = a2, a3
 
 
 @inner_kernel
@@ -79,7 +104,8 @@ def _log_likelihood(
     """With the ridge. Fills the gradient, and `fitted` with the probabilities of the classes."""
     width, classes = scores.shape
     groups = len(mass)
-    line, top, scale = np.empty(groups), np.empty(groups), np.empty(groups)
+    room = zeros_on_cache_lines(np.int64(3), groups)
+    line, top, scale = room[0], room[1], room[2]
     value = 0.0
     for k in range(classes):
         for g in range(groups):
@@ -87,9 +113,13 @@ def _log_likelihood(
     for s in range(width):
         for g in range(groups):
             line[g] = 0.0
-        for f in range(len(x)):
+        for f in range(0, len(x) - 3, 4):
+            a = classes + f * width + s
+            b0, b1, b2, b3 = theta[a], theta[a + width], theta[a + 2 * width], theta[a + 3 * width]
+            for g in range(groups):
+                line[g] += b0 * x[f, g] + b1 * x[f + 1, g] + b2 * x[f + 2, g] + b3 * x[f + 3, g]
+        for f in range(len(x) // 4 * 4, len(x)):
             slope = theta[classes + f * width + s]
-            value -= RIDGE / 2 * slope * slope
             for g in range(groups):
                 line[g] += slope * x[f, g]
         for k in range(classes):
@@ -135,11 +165,10 @@ def _log_likelihood(
             gradient[k] = total
         for g in range(groups):
             scale[g] = 1.0
-        for f in range(len(x)):
-            total = -RIDGE * theta[classes + f * width + s]
-            for g in range(groups):
-                total += line[g] * x[f, g]
-            gradient[classes + f * width + s] = total
+        _project(x, line, np.int64(0), gradient, classes + s, width)
+    for a in range(classes, len(theta)):
+        value -= RIDGE / 2 * theta[a] * theta[a]
+        gradient[a] -= RIDGE * theta[a]
     return value
 
 
@@ -148,7 +177,8 @@ def _information(x: Floats, mass: Floats, scores: Floats, fitted: Floats, known:
     """Fisher's information, with the ridge. With `known` features, only what later ones add to `out`."""
     width, classes = scores.shape
     groups = len(mass)
-    means, line = np.zeros((width, groups)), np.empty(groups)
+    means = zeros_on_cache_lines(width + 1, groups)
+    line = means[width]
     for k in range(0 if known else classes):
         for other in range(k + 1):
             total, same = 0.0, 1.0 if k == other else 0.0
@@ -164,11 +194,9 @@ def _information(x: Floats, mass: Floats, scores: Floats, fitted: Floats, known:
             score = scores[s, k]
             for g in range(groups):
                 line[g] = mass[g] * fitted[k, g] * (score - means[s, g])
-            for f in range(known, len(x)):
-                total = 0.0
-                for g in range(groups):
-                    total += line[g] * x[f, g]
-                out[k, classes + f * width + s] = out[classes + f * width + s, k] = total
+            _project(x, line, known, out[k], classes + s, width)
+            for a in range(classes + known * width + s, classes + len(x) * width, width):
+                out[a, k] = out[k, a]
         for t in range(s + 1):
             for g in range(groups):
                 line[g] = -mass[g] * means[s, g] * means[t, g]
@@ -202,7 +230,7 @@ def fit_logit(
     """
     size, classes = len(free), len(counts)
     theta, step, gradient = np.zeros(size), np.zeros(size), np.zeros(size)
-    fitted = np.empty((classes, len(mass)))
+    fitted = zeros_on_cache_lines(classes, len(mass))
     totals, everything, reached = np.zeros(classes), 0.0, 0.0
     for k in range(classes):
         total = 1e-9

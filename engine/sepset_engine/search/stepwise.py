@@ -49,7 +49,13 @@ class Stepwise:
             self._screen.exclude(agreed)
             # In a large table of counts, thin cells fool the screen, and a wrong edge is slow to drop.
             small = candidates.parameters(agreed) <= LARGEST_UNTESTED
-            candidates.switch(candidates.include(agreed)[small], True)
+            terms = candidates.include(agreed)
+            candidates.switch(terms[small], True)
+            if not small.all():
+                # Left for later, these would be missing from the next screen, which would propose stand-ins.
+                large = np.isin(np.arange(len(candidates.active)), terms[~small])
+                candidates.test(large)
+                candidates.switch(np.flatnonzero(large & (candidates.evidence >= self._cost())), True)
             self._update_cost()
             if 10 * len(agreed) < count:
                 return
@@ -114,8 +120,8 @@ class Stepwise:
     def _prune(self) -> None:
         """Two terms can each make the other look needless, so a node loses only its weakest at a time."""
         candidates = self._candidates
-        while True:
-            candidates.test(self._failing())
+        while (doubted := self._failing()).any():
+            candidates.test(doubted)
             failing = np.flatnonzero(self._failing())
             if len(failing) == 0:
                 return
@@ -141,12 +147,13 @@ class Stepwise:
         self._screened[pairs[:, 0]] = 0
         self._screen.exclude(pairs)
         proposed = candidates.include(np.sort(pairs, axis=1))
-        hopeful = (candidates.evidence >= NEAR_MISS * self._cost()) | self._lost[candidates.members].any(
-            axis=1
+        cost = self._cost()
+        hopeful = (candidates.evidence >= NEAR_MISS * cost) | self._lost.take(candidates.members.T).any(
+            axis=0
         )
         hopeful &= ~candidates.active & (candidates.drops < MAX_DROPS)
         self._lost[:] = False
-        hopeful = candidates.try_out(hopeful, FIRST_END * self._cost())
+        hopeful = candidates.try_out(hopeful, FIRST_END * cost)
         passed = np.flatnonzero(hopeful & (candidates.evidence >= self._cost()))
         implied = candidates.edges_of(passed[~candidates.is_edge[passed]])
         self._screen.exclude(candidates.members[implied, :2])
