@@ -34,8 +34,10 @@ FORMS = {
     "semicolons and decimal commas": as_csv(SURVEY, sep=";", decimal=","),
     "tabs and decimal commas": as_csv(SURVEY, sep="\t", decimal=","),
     "quoted decimal commas": as_csv(SURVEY, decimal=","),
-    "aligned": SURVEY.to_string(index=False, na_rep="NA"),
-    "aligned with decimal commas": SURVEY.to_string(index=False, na_rep="NA", decimal=","),
+    "aligned": SURVEY.mask(SURVEY.isna()).to_string(index=False, na_rep="NA"),
+    "aligned with decimal commas": SURVEY.mask(SURVEY.isna()).to_string(
+        index=False, na_rep="NA", decimal=","
+    ),
     "single spaces": as_csv(SURVEY, sep=" "),
     "sep line": "sep=;\n" + as_csv(SURVEY, sep=";"),
     "gzip": gzip.compress(CLEAN.encode()),
@@ -88,7 +90,7 @@ ROW_NAMES = {
     "write.table": as_csv(
         SURVEY.rename(index="s{}".format), index=True, index_label=False, sep=" ", na_rep="NA"
     ),
-    "printed": SURVEY.to_string(na_rep="NA"),
+    "printed": SURVEY.mask(SURVEY.isna()).to_string(na_rep="NA"),
 }
 
 

@@ -74,7 +74,10 @@ def latent(
             "The split into sparse and low-rank parts did not converge. Set a larger penalty or rank_penalty."
         )
     measures |= {"hidden_factors": found.factors.shape[1], "violation": found.violation} | repaired.measures
-    return structure_of(found.sparse, correlation, constraints, repaired.notes, measures)
+    # An entry within the solver's own error of zero would be an edge or not by rounding alone.
+    roots = np.sqrt(found.sparse.diagonal())
+    sparse = np.where(np.abs(found.sparse) > 4 * TOLERANCE * np.outer(roots, roots), found.sparse, 0.0)
+    return structure_of(sparse, correlation, constraints, repaired.notes, measures)
 
 
 def _correlation(data: Table | Covariance, control: Control) -> Correlation:
