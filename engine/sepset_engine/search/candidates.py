@@ -43,7 +43,7 @@ class Candidates:
         self._places: dict[int, int] = {}
         self._ends = np.empty((0, 3), _END)
         self._bends = np.empty((0, 3), np.int64)  # the node, its neighbour, and their edge
-        self._bends_tried: set[tuple[int, int]] = set()
+        self._bends_tried: Ints = np.empty(0, np.int64)
         self.versions = np.ones(self._count, np.int64)
         self.members: Ints = np.empty((0, 3), np.int64)
         self.active: Bools = np.empty(0, bool)
@@ -129,11 +129,11 @@ class Candidates:
         Normal scores need not be the scale on which a column acts. The curvature that a line leaves
         over would be taken for an edge between two columns that both depend on it.
         """
-        new = set(map(tuple, pairs.tolist())) - self._bends_tried
-        if not new:
+        new = np.setdiff1d(pairs[:, 0] * self._count + pairs[:, 1], self._bends_tried)
+        if len(new) == 0:
             return False
-        self._bends_tried |= new
-        pairs = np.array(sorted(new))
+        self._bends_tried = np.append(self._bends_tried, new)
+        pairs = np.column_stack(np.divmod(np.sort(new), self._count))
         results = self._run(pairs[:, 0], pairs[:, [1, 1]].copy(), *self._models())
         pairs = pairs[evidence_of(results, np.zeros(len(pairs)), self._robust) > BEND_EVIDENCE]
         self._bends = np.concatenate(

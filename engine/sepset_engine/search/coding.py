@@ -73,14 +73,15 @@ def encode(table: Table, control: Control, ranked: bool) -> Coding:
     features = np.empty((offsets[-1], len(rows)), np.float32)
     expand(codes, np.repeat(np.arange(len(columns)), widths), contrasts, features)
 
-    for done, j in enumerate(np.flatnonzero(numeric).tolist()):
-        control.checkpoint("Ranking columns", done, 0)
+    def standardise(j: int) -> None:
+        control.checkpoint("Ranking columns", j, 0)
         seen = codes[j] == 0
         values = table.columns[columns[j]].values[rows[seen]]
         scores = normal_scores(values, weights[seen]) if ranked else values
         scores = scores - scores @ weights[seen] / observed[j]
         features[offsets[j], seen] = scores / np.sqrt(scores**2 @ weights[seen] / observed[j])
 
+    control.map(standardise, np.flatnonzero(numeric).tolist())
     classes = np.where(ordered, states, np.minimum(states, MAX_CLASSES))
     sample = Sample(codes, states, classes, counts[:, 0] > 0, observed, offsets, features, contrasts, weights)
     return Coding(sample, columns, ordered, shares, float(weights.sum()))

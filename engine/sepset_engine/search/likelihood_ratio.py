@@ -14,10 +14,10 @@ from sepset_engine.search.leak import assess_leak
 from sepset_engine.search.regression import (
     RIDGE,
     cross_products,
+    empty_on_cache_lines,
     fit_logit,
     inner_kernel,
     sweep,
-    zeros_on_cache_lines,
 )
 from sepset_engine.search.sample import Sample, Singles
 
@@ -51,10 +51,10 @@ def _keep_rows(counts: Floats, present: Floats, needed: Bools, odds: Floats) -> 
     Fills `odds` with each term's odds of being missing from those.
     """
     classes, groups = counts.shape
-    room = zeros_on_cache_lines(classes + 2, groups)
+    room = empty_on_cache_lines(classes + 2, groups)
     kept, mass, keep = room[:classes], room[classes], room[classes + 1]
     for g in range(groups):
-        keep[g] = 1.0
+        keep[g], mass[g] = 1.0, 0.0
     for t in range(len(needed)):
         for g in range(groups if needed[t] else 0):
             keep[g] *= present[t, g]
@@ -152,7 +152,7 @@ def test_terms(
         done, filled = len(model), lead + shared
         if cells != built_cells or height > len(design) or (cells > 0 and not (plain and built_plain)):
             rows, counts = group_rows(sample, node, terms, cells)
-            design = zeros_on_cache_lines(height + (0 if cells else 4 * width), counts.shape[1])
+            design = empty_on_cache_lines(height + (0 if cells else 4 * width), counts.shape[1])
             present = np.empty((len(pool), counts.shape[1]))
             done, filled, fitted_plain = 0, lead, False
         x = design[:height]

@@ -66,7 +66,7 @@ def search(
     stepwise.converge(unordered=~coding.ordered | (states == 2), continuous=(states == 1) & sampled)
     stepwise.settle()
 
-    sums = find_sums(table, coding, screen.correlation, candidates.neighbours())
+    sums = find_sums(table, coding, screen.correlation, candidates.neighbours(), control)
     notes += _name(table, sums, _EXACT_SUM)
     parts = [_tested(coding, candidates), _copied(coding, screen.correlation, copies), _untested(idle)]
     return Structure(

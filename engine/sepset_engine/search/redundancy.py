@@ -4,6 +4,7 @@ import numpy as np
 from scipy.special import gammaln
 
 from sepset_engine.arrays import Floats, Ints, Ragged
+from sepset_engine.control import Control
 from sepset_engine.search.coding import Coding
 from sepset_engine.search.sample import Singles
 from sepset_engine.search.screening import batches
@@ -49,21 +50,25 @@ def _same(coding: Coding, a: int, b: int) -> bool:
     return bool(len(joint) == sample.states[a] + sample.incomplete[a])
 
 
-def find_sums(table: Table, coding: Coding, correlation: Singles, neighbours: Ragged) -> list[list[int]]:
+def find_sums(
+    table: Table, coding: Coding, correlation: Singles, neighbours: Ragged, control: Control
+) -> list[list[int]]:
     """Sets of the table's columns that are in an exact linear relation, as a total and its parts."""
-    found = set()
-    offsets = coding.sample.offsets
-    numeric = coding.ordered & (coding.sample.states != 2)
-    for node in np.flatnonzero(numeric & (neighbours.lengths > 0)).tolist():
+
+    def sum_at(node: int) -> tuple[int, ...]:
         members = np.append(neighbours[node][coding.ordered[neighbours[node]]], node)
-        features = offsets[members]
+        features = coding.sample.offsets[members]
         if np.linalg.eigvalsh(correlation[np.ix_(features, features)])[0] > 0.25:
-            continue
+            return ()
         columns = [table.columns[j] for j in coding.columns[members]]
-        rows = np.flatnonzero(np.all([column.observed for column in columns], axis=0))
-        if len(rows) > 2 * len(members) + 2:
-            values = np.array([column.values[rows] for column in columns], np.float64)
-            found.add(tuple(sorted(coding.columns[members[_dependent(values)]].tolist())))
+        complete = np.all([column.observed for column in columns], axis=0)
+        if np.count_nonzero(complete) <= 2 * len(members) + 2:
+            return ()
+        values = np.array([column.values for column in columns], np.float64).compress(complete, axis=1)
+        return tuple(sorted(coding.columns[members[_dependent(values)]].tolist()))
+
+    numeric = coding.ordered & (coding.sample.states != 2)
+    found = set(control.map(sum_at, np.flatnonzero(numeric & (neighbours.lengths > 0)).tolist()))
     return [list(columns) for columns in sorted(found) if columns]
 
 

@@ -13,6 +13,7 @@ from sepset_engine.jit import kernel
 
 RIDGE = 0.25  # on standardised slopes: keeps them finite under perfect prediction
 MAX_STEPS = 100
+SMALL_MODEL = 30  # parameters
 LINE = 8  # numbers in a cache line
 
 # Callers wrap constants in np.int64, since numba compiles a kernel again for each literal argument.
@@ -23,9 +24,9 @@ inner_kernel = kernel(fastmath=True, no_cpython_wrapper=True, no_cfunc_wrapper=T
 
 
 @inner_kernel
-def zeros_on_cache_lines(rows: Index, columns: Index) -> Floats:
+def empty_on_cache_lines(rows: Index, columns: Index) -> Floats:
     """A matrix that starts on a cache line, since vector loads across two take twice as long."""
-    room = np.zeros(rows * columns + LINE)
+    room = np.empty(rows * columns + LINE)
     start = -np.int64(room.ctypes.data) // 8 % LINE
     return room[start : start + rows * columns].reshape((rows, columns))
 
@@ -50,9 +51,9 @@ def sweep(source: Floats, pivots: Bools, matrix: Floats) -> float:
                 row[j] = matrix[k, j] * scale
             for i in range(size):
                 factor = matrix[i, k]
-                matrix[i, k] = 0.0
                 for j in range(size):
                     matrix[i, j] -= factor * row[j]
+                matrix[i, k] = -factor * scale
             for j in range(size):
                 matrix[k, j] = row[j]
     return least
@@ -104,12 +105,9 @@ def _log_likelihood(
     """With the ridge. Fills the gradient, and `fitted` with the probabilities of the classes."""
     width, classes = scores.shape
     groups = len(mass)
-    room = zeros_on_cache_lines(np.int64(3), groups)
+    room = empty_on_cache_lines(np.int64(3), groups)
     line, top, scale = room[0], room[1], room[2]
     value = 0.0
-    for k in range(classes):
-        for g in range(groups):
-            fitted[k, g] = theta[k]
     for s in range(width):
         for g in range(groups):
             line[g] = 0.0
@@ -123,23 +121,21 @@ def _log_likelihood(
             for g in range(groups):
                 line[g] += slope * x[f, g]
         for k in range(classes):
-            score = scores[s, k]
+            score, intercept = scores[s, k], theta[k]
             for g in range(groups):
-                fitted[k, g] += score * line[g]
+                logit = score * line[g] + (fitted[k, g] if s else intercept)
+                fitted[k, g] = logit
+                top[g] = max(top[g], logit) if k else logit
     for g in range(groups):
-        top[g] = fitted[0, g]
         line[g] = 0.0
-    for k in range(1, classes):
-        for g in range(groups):
-            top[g] = max(top[g], fitted[k, g])
-    # exp and log are written as series, good to 1e-10, because calls to libm cannot be vectorised.
+    # exp and log are written as series, good to 1e-9, because calls to libm cannot be vectorised.
     for k in range(classes):
         for g in range(groups):
             logit = fitted[k, g] - top[g]
             value += counts[k, g] * logit
-            t = max(logit, -40.0) / 256
+            t = max(logit, -40.0) / 32
             e = 1 + t * (1 + t * (1 / 2 + t * (1 / 6 + t * (1 / 24 + t * (1 / 120 + t * (1 / 720))))))
-            for _ in range(8):
+            for _ in range(5):
                 e *= e
             fitted[k, g] = e
             line[g] += e
@@ -177,7 +173,7 @@ def _information(x: Floats, mass: Floats, scores: Floats, fitted: Floats, known:
     """Fisher's information, with the ridge. With `known` features, only what later ones add to `out`."""
     width, classes = scores.shape
     groups = len(mass)
-    means = zeros_on_cache_lines(width + 1, groups)
+    means = empty_on_cache_lines(width + 1, groups)
     line = means[width]
     for k in range(0 if known else classes):
         for other in range(k + 1):
@@ -189,7 +185,7 @@ def _information(x: Floats, mass: Floats, scores: Floats, fitted: Floats, known:
         for k in range(classes):
             score = scores[s, k]
             for g in range(groups):
-                means[s, g] += score * fitted[k, g]
+                means[s, g] = score * fitted[k, g] + (means[s, g] if k else 0.0)
         for k in range(1, classes):
             score = scores[s, k]
             for g in range(groups):
@@ -230,7 +226,7 @@ def fit_logit(
     """
     size, classes = len(free), len(counts)
     theta, step, gradient = np.zeros(size), np.zeros(size), np.zeros(size)
-    fitted = zeros_on_cache_lines(classes, len(mass))
+    fitted = empty_on_cache_lines(classes, len(mass))
     totals, everything, reached = np.zeros(classes), 0.0, 0.0
     for k in range(classes):
         total = 1e-9
@@ -243,6 +239,9 @@ def fit_logit(
     for a in range(size):
         theta[a] = solution[a, size] if free[a] else 0.0
     decrement = 1e300
+    # The larger the model, the more steps fresh information is worth, and the longer the old must serve.
+    patience = max(size / SMALL_MODEL, 1.0)
+    slowest, longest = min(patience / 8, 0.6), 100 * patience**2
     for iteration in range(MAX_STEPS):
         value = _log_likelihood(x, counts, mass, scores, theta, fitted, gradient)
         if value < reached - 0.1:
@@ -261,7 +260,7 @@ def fit_logit(
                 if known < len(x):
                     _information(x, mass, scores, fitted, known, information)
                 # Blocks from two fits need not make a positive-definite whole.
-                sound = sweep(information, free, solution) > 0.05
+                sound = sweep(information, free, solution) > 0.05 / patience**2
             decrement = 0.0
             for a in range(size):
                 total = 0.0
@@ -269,7 +268,7 @@ def fit_logit(
                     total += solution[a, b] * gradient[b] if free[b] else 0.0
                 step[a] = total
                 decrement += total * gradient[a]
-            if known == 0 or (sound and 0 <= decrement < min(previous / 8, 100.0)):
+            if known == 0 or (sound and 0 <= decrement < min(previous * slowest, longest)):
                 break
             known = 0
         known = -1
