@@ -55,8 +55,11 @@ class Endpoint:
 
         With `pin`, it is so even where an authority vouches for the server.
         """
+        context = ssl.create_default_context()
+        # Newer Pythons refuse certificates that gRPC, which makes the calls, accepts.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
         try:
-            self._handshake(ssl.create_default_context())
+            self._handshake(context)
         except ssl.SSLCertVerificationError:
             return self._pinned()
         except (ssl.SSLError, ConnectionResetError):

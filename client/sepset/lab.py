@@ -1,5 +1,6 @@
 """A server's users and workers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -56,7 +57,7 @@ class Users:
         """Returns the new user's token, which cannot be shown again."""
         return str(self._call("AddUser", lab_pb2.AddUserRequest(name=name)).token)
 
-    def list(self) -> list[User]:
+    def list(self) -> Sequence[User]:
         users = self._call("ListUsers", lab_pb2.ListUsersRequest()).users
         return [User(user.name, user.has_token, user.stored_bytes) for user in users]
 
