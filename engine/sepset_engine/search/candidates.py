@@ -15,7 +15,7 @@ from sepset_engine.search.likelihood_ratio import DEVIANCE, FIGURES, ROWS, SLOPE
 HUB_PARAMETERS = 200  # a larger regression leaves a term to its other ends
 BEND_EVIDENCE = 3
 _OTHERS = np.array([[1, 2], [0, 2], [0, 1]])
-_WORK_PER_STEP = 1e7  # rows times slopes times trials that are worth a thread
+_WORK_PER_STEP = 4e6  # rows times slopes times trials that are worth a thread
 _FIXED_WORK = 4  # slopes that cost as much as a class does
 _TRIALS_PER_CALL = 24
 _END = np.dtype([("version", "i8"), ("fitted", "?"), ("evidence", "f8"), ("gain", "f8"), ("slope", "f8")])
@@ -50,6 +50,7 @@ class Candidates:
         self.drops: Ints = np.empty(0, np.int64)
         self.evidence: Floats = np.empty(0)
         self.directions: Floats = np.empty(0)
+        self._update_regressions()
 
     @property
     def is_edge(self) -> Bools:
@@ -57,6 +58,8 @@ class Candidates:
 
     def include(self, terms: Ints) -> Ints:
         """The index of each sorted pair or triple. New ones are inactive, and hopeful until tested."""
+        if len(terms) == 0:
+            return np.empty(0, np.int64)
         members = np.full((len(terms), 3), -1)
         members[:, : terms.shape[1]] = terms
         keys = (members[:, 0] * self._count + members[:, 1]) * (self._count + 1) + members[:, 2]
@@ -75,16 +78,19 @@ class Candidates:
         return places[copy_of]
 
     def edges_of(self, triples: Ints) -> Ints:
-        return self.include(self.members[triples][:, _OTHERS].reshape(-1, 2)) if len(triples) else triples
+        return self.include(self.members[triples][:, _OTHERS].reshape(-1, 2))
 
     def switch(self, terms: Ints, active: bool) -> None:
         """A term's own test stays fresh, unless something else changes at that node too."""
         terms = np.unique(terms[self.active[terms] != active])
+        if len(terms) == 0:
+            return
         members = self.members[terms]
         self.active[terms] = active
         self.drops[terms] += not active
         self.versions += np.bincount(members[members >= 0], minlength=self._count)
         self._ends["version"][terms] += self._ends["version"][terms] > 0
+        self._update_regressions()
 
     def parameters(self, members: Ints) -> Ints:
         return np.asarray(self._widths[members.T].prod(axis=0))
@@ -105,7 +111,7 @@ class Candidates:
         goes no further.
         """
         terms = np.flatnonzero(chosen)
-        first = self._loads()[self.members[terms]].argmin(axis=1)[:, None] == np.arange(3)
+        first = self._loads[self.members[terms]].argmin(axis=1)[:, None] == np.arange(3)
         self._test_ends(terms, self._stale_ends(terms) & first)
         ends = self._ends[terms][first]
         promising = np.zeros_like(chosen)
@@ -134,12 +140,13 @@ class Candidates:
             return False
         self._bends_tried = np.append(self._bends_tried, new)
         pairs = np.column_stack(np.divmod(np.sort(new), self._count))
-        results = self._run(pairs[:, 0], pairs[:, [1, 1]].copy(), *self._models())
+        results = self._run(pairs[:, 0], pairs[:, [1, 1]].copy(), *self._models)
         pairs = pairs[evidence_of(results, np.zeros(len(pairs)), self._robust) > BEND_EVIDENCE]
         self._bends = np.concatenate(
             [self._bends, np.column_stack([pairs, self.include(np.sort(pairs, axis=1))])]
         )
         self.versions[pairs[:, 0]] += 1
+        self._update_regressions()
         return len(pairs) > 0
 
     def strengths(self) -> tuple[Floats, Floats]:
@@ -161,7 +168,7 @@ class Candidates:
             return
         terms, chosen = terms[wanted], chosen[wanted]
         members, ends = self.members[terms], self._ends[terms]
-        loads = self._loads()[members]
+        loads = self._loads[members]
         smallest = loads.argmin(axis=1)[:, None] == np.arange(3)
         term, end = np.nonzero(chosen | (smallest & ~ends["fitted"]))
         # The regression at a hub is slow, and says little, since its many terms predict it too well.
@@ -172,7 +179,7 @@ class Candidates:
         # Active terms go first, since they can share one fit.
         order = np.lexsort((~self.active[terms[term]], members[term, end]))
         term, end = term[order], end[order]
-        results = self._run(members[term, end], members[term[:, None], _OTHERS[end]], *self._models())
+        results = self._run(members[term, end], members[term[:, None], _OTHERS[end]], *self._models)
         sparsity = self._sparsity[members[term]].prod(axis=1)
         ends["fitted"][term, end] = results[:, ROWS] > 0
         ends["evidence"][term, end] = evidence_of(results, sparsity, self._robust)
@@ -192,7 +199,7 @@ class Candidates:
         results = np.zeros((len(nodes), FIGURES))
         starts = np.flatnonzero(np.diff(nodes, prepend=-1))
         runs = list(pairwise([*starts.tolist(), len(nodes)]))
-        work = np.cumsum(self._loads()[nodes] + _FIXED_WORK * self._sample.classes[nodes])
+        work = np.cumsum(self._loads[nodes] + _FIXED_WORK * self._sample.classes[nodes])
         steps = work[starts] * len(self._sample.weights) // _WORK_PER_STEP
         cuts = np.flatnonzero(np.diff(steps, prepend=-1, append=-1))
 
@@ -208,7 +215,10 @@ class Candidates:
         self._control.map(run, pairwise(cuts.tolist()))
         return results
 
-    def _loads(self) -> Floats:
+    def _update_regressions(self) -> None:
+        self._loads, self._models = self._count_slopes(), self._list_terms()
+
+    def _count_slopes(self) -> Floats:
         """The number of slopes in each node's regression, and infinity for an edge's third member."""
         members = self.members[np.flatnonzero(self.active)]
         slopes = np.repeat(self.parameters(members), 3)
@@ -220,7 +230,7 @@ class Candidates:
         members = self.members[terms]
         return np.asarray((members >= 0) & (self._ends["version"][terms] != self.versions[members]))
 
-    def _models(self) -> tuple[Ints, Ints]:
+    def _list_terms(self) -> tuple[Ints, Ints]:
         nodes, others = self._ends_of(self.active)
         bends = self._bends[self.active[self._bends[:, 2]]]
         return self._by_node(np.append(nodes, bends[:, 0]), np.concatenate([others, bends[:, [1, 1]]]))
