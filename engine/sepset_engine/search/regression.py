@@ -13,7 +13,6 @@ from sepset_engine.jit import kernel
 
 RIDGE = 0.25  # on standardised slopes: keeps them finite under perfect prediction
 MAX_STEPS = 100
-SMALL_MODEL = 30  # parameters
 LINE = 8  # numbers in a cache line
 
 # Callers wrap constants in np.int64, since numba compiles a kernel again for each literal argument.
@@ -239,9 +238,6 @@ def fit_logit(
     for a in range(size):
         theta[a] = solution[a, size] if free[a] else 0.0
     decrement = 1e300
-    # The larger the model, the more steps fresh information is worth, and the longer the old must serve.
-    patience = max(size / SMALL_MODEL, 1.0)
-    slowest, longest = min(patience / 8, 0.6), 100 * patience**2
     for iteration in range(MAX_STEPS):
         value = _log_likelihood(x, counts, mass, scores, theta, fitted, gradient)
         if value < reached - 0.1:
@@ -260,7 +256,7 @@ def fit_logit(
                 if known < len(x):
                     _information(x, mass, scores, fitted, known, information)
                 # Blocks from two fits need not make a positive-definite whole.
-                sound = sweep(information, free, solution) > 0.05 / patience**2
+                sound = sweep(information, free, solution) > 0.05
             decrement = 0.0
             for a in range(size):
                 total = 0.0
@@ -268,7 +264,7 @@ def fit_logit(
                     total += solution[a, b] * gradient[b] if free[b] else 0.0
                 step[a] = total
                 decrement += total * gradient[a]
-            if known == 0 or (sound and 0 <= decrement < min(previous * slowest, longest)):
+            if known == 0 or (sound and 0 <= decrement < min(previous / 8, 100.0)):
                 break
             known = 0
         known = -1
