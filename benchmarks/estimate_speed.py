@@ -13,8 +13,14 @@ from benchmarks.lasso_peers import lasso_peer
 from benchmarks.seeded_cases import run_cases
 
 
-def against_peer(lab, draw):
-    seconds, result = timed(lambda: lab.estimate(draw.values).result(), 5)
+def estimate_afresh(values):
+    """With a new client, which has not seen the table."""
+    with sepset.connect("embedded") as lab:
+        return lab.estimate(values).result()
+
+
+def against_peer(draw):
+    seconds, result = timed(lambda: estimate_afresh(draw.values), 5)
     (peer,) = lasso_peer([draw])
     return [
         {
@@ -65,15 +71,15 @@ def in_new_process(function, *arguments):
 CASES = {
     "small": (
         "Binary grid, against glmnet + EBIC",
-        lambda lab, rng: against_peer(lab, families.grid(64, 1000, rng)),
+        lambda lab, rng: against_peer(families.grid(64, 1000, rng)),
     ),
     "large": (
         "Binary grid, against glmnet + EBIC",
-        lambda lab, rng: against_peer(lab, families.grid(400, 5000, rng)),
+        lambda lab, rng: against_peer(families.grid(400, 5000, rng)),
     ),
     "gaussian": (
         "Gaussian, against EBICglasso",
-        lambda lab, rng: against_peer(lab, families.gaussian(100, 1000, rng)),
+        lambda lab, rng: against_peer(families.gaussian(100, 1000, rng)),
     ),
     "types": ("5000 rows × 400 columns of each type", column_types),
     "wide": (
