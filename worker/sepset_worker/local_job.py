@@ -4,7 +4,7 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import count
-from threading import Condition, Lock, Thread
+from threading import Condition, Thread
 
 from sepset.specs import kind_of, new_job_id
 from sepset.transport import Event
@@ -12,30 +12,39 @@ from sepset.v1.jobs_pb2 import Failure, Job, JobSpec, Progress, ResultPart
 from sepset_worker.context import Context
 from sepset_worker.running import Checkpoint, Handler, Stopped, failure_of
 
+_LINGER_SECONDS = 0.1
+
 
 class Slots:
     """Runs jobs in order, a few at a time. Unlike an executor's, its threads never hold up an exit."""
 
     def __init__(self, size: int) -> None:
-        self._free = size
+        self._unstarted = size
+        self._idle = 0
         self._waiting: deque[Callable[[], None]] = deque()
-        self._lock = Lock()
+        self._arrived = Condition()
 
     def start(self, work: Callable[[], None]) -> None:
-        with self._lock:
+        with self._arrived:
             self._waiting.append(work)
-            if self._free:
-                self._free -= 1
+            self._arrived.notify()
+            if self._unstarted and len(self._waiting) > self._idle:
+                self._unstarted -= 1
                 Thread(target=self._drain, daemon=True).start()
 
     def _drain(self) -> None:
-        while True:
-            with self._lock:
-                if not self._waiting:
-                    self._free += 1
-                    return
-                work = self._waiting.popleft()
+        while work := self._next():
             work()
+
+    def _next(self) -> Callable[[], None] | None:
+        with self._arrived:
+            self._idle += 1
+            # Starting a thread takes as long as a small query, so one stays a while for the next.
+            found = self._arrived.wait_for(lambda: self._waiting, _LINGER_SECONDS)
+            self._idle -= 1
+            if not found:
+                self._unstarted += 1
+            return self._waiting.popleft() if found else None
 
 
 class LocalJob:

@@ -200,8 +200,10 @@ class Estimate(Result):
 
 
 def _edges(batch: EstimatePart.Edges) -> Iterator[Edge]:
-    stability = (batch.frequency, batch.low, batch.high) if batch.frequency else ()
-    return map(Edge, batch.a, batch.b, batch.weight, batch.signed, map(_known, batch.evidence), *stability)
+    # A slice is a list, which is read faster than protobuf's own container.
+    stability = (batch.frequency[:], batch.low[:], batch.high[:]) if batch.frequency else ()
+    evidence = map(_known, batch.evidence[:])
+    return map(Edge, batch.a[:], batch.b[:], batch.weight[:], batch.signed[:], evidence, *stability)
 
 
 def _terms(batch: EstimatePart.Terms) -> Iterator[Term]:

@@ -1,6 +1,7 @@
 """Phrases that the summaries of several results share."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -24,6 +25,7 @@ def first_rows(title: str, header: tuple[str, ...], rows: Iterable[Any], count: 
     return Listing(title, header, list(islice(rows, _ROWS_SHOWN)))
 
 
+@cache
 def enum_words(enum: Any, number: int) -> str:
     """A protobuf enum's value as users write it, such as "left out". It is empty if unspecified."""
     prefix = enum.Name(0).removesuffix("UNSPECIFIED")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sepset.v1.estimate_pb2 import EstimateSpec
-from sepset.v1.tables_pb2 import Column, ColumnBatch, ColumnType
+from sepset.v1.tables_pb2 import COLUMN_TYPE_CONTINUOUS, Column, ColumnBatch
 from sepset_engine.arrays import Floats, Ints
 from sepset_engine.errors import InvalidInputError, TooLargeError
 from sepset_engine.names import Names
@@ -86,7 +86,7 @@ class Estimation:
     def column_batches(self) -> Iterator[ColumnBatch]:
         if self._reading:
             return column_batches(self._reading)
-        columns = (Column(name=name, type=ColumnType.COLUMN_TYPE_CONTINUOUS) for name in self.data.names)
+        columns = (Column(name=name, type=COLUMN_TYPE_CONTINUOUS) for name in self.data.names)
         return (ColumnBatch(columns=batch) for batch in batches(columns))
 
 
