@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import logging
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +13,9 @@ from sepset_engine.control import format_bytes
 from sepset_engine.errors import InvalidInputError, TooLargeError
 
 GZIP_MAGIC = b"\x1f\x8b"
+
+# Or it prints a remark of its own before the message that a file is not text.
+logging.getLogger("bs4.dammit").addHandler(logging.NullHandler())
 
 
 @dataclass(frozen=True)
