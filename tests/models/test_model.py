@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-import sepset
 from sepset import InvalidInputError, Model
 from sepset.model_file import MAGIC, ModelFile
 from sepset_engine import errors
