@@ -11,6 +11,7 @@ import pytest
 
 from tests.reference_data import ROOT
 from tests.service.inputs import VOTES
+from tests.shipping.comparing import assert_holds
 
 UV = Path(sys.executable).with_name("uv")
 
@@ -38,7 +39,7 @@ def test_the_full_wheel_compiles_once_and_runs_the_main_job(tmp_path, embedded):
     cache = str(tmp_path / "cache")
     first, second = (run("sepset", "estimate", "votes.csv", "--json", SEPSET_CACHE=cache) for _ in range(2))
     assert ("compiling" in first.stderr, second.stderr) == (True, "")
-    assert json.loads(second.stdout) == embedded.estimate(VOTES).result().to_dict()
+    assert_holds(json.loads(second.stdout), embedded.estimate(VOTES).result().to_dict())
     assert (
         run("python", "-c", "from sepset_store.script import Script; Script('redis://127.0.0.1')").stderr
         == ""

@@ -10,21 +10,10 @@ import pytest
 
 import sepset
 from tests.serving import Server
+from tests.shipping.comparing import assert_holds
 
 STORED = Path(__file__).with_name("format_1")
 EXPECTED = json.loads((STORED / "expected.json").read_text())
-
-
-def assert_holds(found, expected):
-    """A later release may add fields."""
-    if isinstance(expected, dict):
-        for name, value in expected.items():
-            assert_holds(found[name], value)
-    elif isinstance(expected, list):
-        for pair in zip(found, expected, strict=True):
-            assert_holds(*pair)
-    else:
-        assert found == (pytest.approx(expected, abs=1e-12) if isinstance(expected, float) else expected)
 
 
 def test_format_1_opens_whole(tmp_path, cli):
