@@ -158,12 +158,11 @@ def peak_megabytes(pid):
     return int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) / 1000
 
 
-def embedded(call):
-    """In a process of its own. The small input's first call, which loads the kernels, is not timed."""
-    request = json.dumps([vars(call[0]), vars(call[1])])
-    return json.loads(
-        subprocess.check_output([sys.executable, "-m", "benchmarks.everything", "--child", request])
-    )
+def embedded(first, call, threads=1):
+    """In a process of its own. The first call, which loads the kernels, is not timed."""
+    child = [sys.executable, "-m", "benchmarks.everything", "--child", json.dumps([vars(first), vars(call)])]
+    budget = dict.fromkeys(("SEPSET_THREADS", "OPENBLAS_NUM_THREADS"), str(threads))
+    return json.loads(subprocess.check_output(child, env=os.environ | budget))
 
 
 def time_in_child(request):
@@ -202,7 +201,7 @@ def measure(name, server, folder):
         calls[size] = CASES[name](folder / size, scale)
     for _ in range(2):  # once for each of the worker's processes
         served(server, calls["small"])
-    here = [embedded((calls["small"], call)) for call in calls.values()]
+    here = [embedded(calls["small"], call) for call in calls.values()]
     there = [served(server, call) for call in calls.values()]
     times = {
         "embedded s": [seconds for seconds, _ in here],
@@ -211,6 +210,7 @@ def measure(name, server, folder):
     }
     row |= {interface: " / ".join(f"{value:.2g}" for value in values) for interface, values in times.items()}
     row["MB at 10×, embedded / service"] = f"{here[-1][1]:.0f} / {there[-1][1]:.0f}"
+    row["gain from two threads at 10×"] = f"{here[-1][0] / embedded(calls['small'], calls['10×'], 2)[0]:.2f}"
     print(*row.values(), sep=" | ", file=sys.stderr)
     return row
 
