@@ -128,8 +128,8 @@ CASES = {
         write_table(f, copying(6000, 30 * k, 15), letters=True)
     ),
     "estimate half missing 3,000 × 70": lambda f, k: estimate(write_table(f, copying(3000, 70 * k), 0.5)),
-    "glasso 100,000 edges": lambda f, k: estimate(
-        write_table(f, gaussian(2000, 470 * k**0.5, 1)), method="glasso", penalty=0.002
+    "glasso 10,000 edges": lambda f, k: estimate(
+        write_table(f, gaussian(2000, 150 * k**0.5, 1)), method="glasso", penalty=0.002
     ),
     "triangulate 10,000 nodes": lambda f, k: Call("triangulate", [write_graph(f, band(1e4 * k, 4))]),
     "separation 10,000 nodes": lambda f, k: Call(
