@@ -72,8 +72,8 @@ class SpectralModel:
     separators: tuple[SeparatorRank, ...] = ()
 
 
-def needs_em(what: str, more: str = "") -> InvalidInputError:
+def needs_em(what: str) -> InvalidInputError:
     return InvalidInputError(
         f"A spectral model holds only probabilities of observed variables, and cannot give {what}. "
-        f'Fit with method="em" for that. {more}'.strip()
+        'Fit with method="em" for that.'
     )

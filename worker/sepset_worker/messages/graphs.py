@@ -2,9 +2,12 @@
 
 from dataclasses import replace
 
+from sepset.model_file import ModelFile
+from sepset.spectral_file import graph_in
 from sepset.v1 import graphs_pb2
 from sepset.v1.graphs_pb2 import GraphRef
 from sepset_engine.errors import InvalidInputError
+from sepset_engine.factor_model import FactorModel
 from sepset_engine.gaussian_model import GaussianModel
 from sepset_engine.graph import Graph
 from sepset_engine.triangulation.moral import graph_of
@@ -48,10 +51,24 @@ def _stored_graph(dataset_id: str, directed: bool | None, context: Context) -> G
     if not is_model(source):
         return read_graph(source, directed, context.control)
 
-    from sepset_worker.messages.models import load_model
+    from sepset_worker.messages.models import load_any_model
 
-    model = load_model(dataset_id, context).distribution
-    graph = Graph(model.variables, model.edges) if isinstance(model, GaussianModel) else graph_of(model)
+    model = load_any_model(dataset_id, context).distribution
+    if isinstance(model, FactorModel):
+        graph = graph_of(model)
+    elif isinstance(model, GaussianModel):
+        graph = Graph(model.variables, model.edges)
+    else:
+        # A spectral model's tensors do not show its graph, which its file keeps beside them.
+        kept = graph_in(ModelFile.from_bytes(source.read()))
+        sketch = Sketch(
+            list(kept.nodes),
+            list(kept.edges),
+            kept.directed,
+            list(map(list, kept.terms)),
+            dict(kept.state_counts),
+        )
+        graph = build_graph(sketch, context.control)
     if directed not in (None, graph.directed):
         kind = "a directed" if graph.directed else "an undirected"
         raise InvalidInputError(f"{source.name} is {kind} model, and that cannot be changed.")

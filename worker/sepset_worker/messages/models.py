@@ -16,7 +16,7 @@ def load_model(dataset_id: str, context: Context) -> Model:
     """One that has tables, or a precision."""
     model = load_any_model(dataset_id, context)
     if isinstance(model, SpectralModel):
-        raise needs_em("Γ, or anything else that takes tables", "For its graph alone, use `model.graph`.")
+        raise needs_em("Γ, or anything else that takes tables")
     return model
 
 
