@@ -1,4 +1,4 @@
-"""Finds what a user named, or says what they may have meant."""
+"""Names as users meet them: found from what they typed, and listed in notes."""
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -7,6 +7,8 @@ import numpy as np
 
 from sepset_engine.arrays import Ints
 from sepset_engine.errors import InvalidInputError
+
+_NAMES_SHOWN = 12
 
 
 class Names:
@@ -29,3 +31,8 @@ class Names:
 
     def indices(self, names: Iterable[str]) -> Ints:
         return np.fromiter(map(self.index, names), np.int64)
+
+
+def note_on(what: str, names: Sequence[str]) -> list[str]:
+    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
+    return [f"{what}: {', '.join(names[:_NAMES_SHOWN])}{more}."] if names else []

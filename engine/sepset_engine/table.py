@@ -59,3 +59,8 @@ class Table:
     @property
     def sample_size(self) -> float:
         return float(self.rows if self.weights is None else self.weights.sum())
+
+
+def imaginary_row_weight(weights: Floats | None) -> float:
+    """What smoothing adds. Weights that are shares, not counts, would be swamped by a whole row."""
+    return 1.0 if weights is None else min(1.0, float(weights[weights > 0].mean()))

@@ -8,12 +8,12 @@ from scipy.linalg import lapack
 
 from sepset_engine.arrays import Floats
 from sepset_engine.covariance.correlation import Correlation
+from sepset_engine.names import note_on
 
 _SINGULAR = 1e-9
 # Rounding alone can make a singular matrix's eigenvalues this negative.
 _ROUNDING = 1e-7
 _LEAST_FLOOR, _MOST_FLOOR = 1e-3, 0.05
-_NAMES_SHOWN = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,5 +83,4 @@ def name_dependent(correlation: Correlation, names: tuple[str, ...]) -> tuple[st
     found = [names[column] for column in np.unique(correlation.owners[involved])]
     if len(found) < 2:
         return ()
-    more = f" and {len(found) - _NAMES_SHOWN} more" if len(found) > _NAMES_SHOWN else ""
-    return (f"Copies or exact combinations of one another: {', '.join(found[:_NAMES_SHOWN])}{more}.",)
+    return tuple(note_on("Copies or exact combinations of one another", found))

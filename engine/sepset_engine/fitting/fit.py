@@ -1,6 +1,5 @@
 """Fits any graph to any table."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,15 +12,13 @@ from sepset_engine.fitting.bins import binned, quantile_cuts
 from sepset_engine.fitting.report import Options, Report
 from sepset_engine.graph import Graph
 from sepset_engine.model import Model
-from sepset_engine.names import Names
+from sepset_engine.names import Names, note_on
 from sepset_engine.table import Column, Kind, Table
 
 if TYPE_CHECKING:
     from sepset_engine.fitting.samples import Samples
 
 DEFAULT_BINS = 4
-
-_NAMES_SHOWN = 12
 
 
 def fit_model(table: Table, graph: Graph, control: Control, options: Options) -> tuple[Model, Report]:
@@ -98,8 +95,3 @@ def graph_over(graph: Graph, names: tuple[str, ...]) -> Graph:
     return Graph(
         names, edges[(edges >= 0).all(axis=1)], graph.directed, tuple(t for t in terms if len(t) > 2)
     )
-
-
-def note_on(what: str, names: Sequence[str]) -> list[str]:
-    more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-    return [f"{what}: {', '.join(names[:_NAMES_SHOWN])}{more}."] if names else []

@@ -22,7 +22,7 @@ from sepset_engine.gamma.tree_tables import TreeTables
 from sepset_engine.gamma.unconstrained import unconstrained_gamma
 from sepset_engine.inference.plan import compile_plan
 from sepset_engine.inference.sum_product import clique_marginals
-from sepset_engine.table import Table
+from sepset_engine.table import Table, imaginary_row_weight
 
 # Each block is held once for two entries, as a value, two set numbers and the slack of its message.
 _BYTES_PER_ENTRY = 16
@@ -49,7 +49,7 @@ def constrained_estimate(
         statistics, "The statistics 'vertices' work at any width, by covariance selection.", control
     )
     counts = samples.counts(samples.tables_over(statistics.tree.cliques, control), control)
-    imaginary = 0.0 if counts.all() else _one_row(samples)
+    imaginary = 0.0 if counts.all() else imaginary_row_weight(samples.weights)
     marginals = fit_clique_marginals(table, statistics.tree, control, imaginary).marginals
     solution = Solution(gamma_of(marginals), statistics.kind, "constrained", statistics.tree)
     if samples.incomplete.any():
@@ -66,7 +66,7 @@ def unconstrained_estimate(
     statistics.require_memory(sizes.sum(), _BYTES_PER_CELL, "Listing these statistics")
     _require_dense(statistics_in(statistics.sets, samples.state_counts).sum(), "", statistics)
 
-    first_try, smoothing = _share(_one_row(samples), samples), 0.0
+    first_try, smoothing = _share(imaginary_row_weight(samples.weights), samples), 0.0
     notes: tuple[str, ...] = ()
     if samples.incomplete.any():
         samples, smoothing, notes = _filled_in(table, samples, control)
@@ -134,18 +134,13 @@ def _without_constants(model: FactorModel) -> FactorModel:
 
 def _filled_in(table: Table, samples: Samples, control: Control) -> tuple[Samples, float, tuple[str, ...]]:
     """The saturated table as weighted rows where EM can find it, with its smoothing and a note."""
-    imaginary = 0.0 if least_count(samples, control) else _one_row(samples)
+    imaginary = 0.0 if least_count(samples, control) else imaginary_row_weight(samples.weights)
     fit = fit_saturated(table, samples, control, imaginary)
     if fit is None:
         return samples, 0.0, ("Each covariance is over the rows in which its variables are observed.",)
     cells = np.array(np.unravel_index(np.arange(len(fit.marginals)), samples.state_counts), np.int16)
     filled = replace(samples, codes=cells, weights=fit.marginals)
     return filled, _share(imaginary, samples), ("Missing cells were filled in by EM on the whole table.",)
-
-
-def _one_row(samples: Samples) -> float:
-    """The weight of the imaginary row that smoothing adds: less than 1 if the real ones weigh less."""
-    return min(1.0, float(samples.weights[samples.weights > 0].mean()))
 
 
 def _share(imaginary: float, samples: Samples) -> float:

@@ -8,7 +8,7 @@ import numpy as np
 from sepset_engine.arrays import Floats
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
-from sepset_engine.fitting.fit import discretised, note_on, usable_columns
+from sepset_engine.fitting.fit import discretised, usable_columns
 from sepset_engine.fitting.report import Options, Report
 from sepset_engine.fitting.samples import Samples
 from sepset_engine.graph import Graph
@@ -17,7 +17,7 @@ from sepset_engine.latent.check import check_ranks
 from sepset_engine.latent.graph import LatentGraph, check_hidden, latent_graph
 from sepset_engine.latent.model import SeparatorRank, SpectralModel, Verdict
 from sepset_engine.model import Model
-from sepset_engine.names import Names
+from sepset_engine.names import Names, note_on
 from sepset_engine.table import Table
 from sepset_engine.triangulation.triangulate import state_counts_in
 

@@ -3,6 +3,7 @@ from dataclasses import asdict, replace
 from typing import Any
 
 from sepset.model_file import FitStatistics
+from sepset.results.wording import enum_words
 from sepset.v1.fit_pb2 import FitPart, FitSpec
 from sepset.v1.graphs_pb2 import GraphRef
 from sepset.v1.rank_pb2 import RankSpec
@@ -10,7 +11,7 @@ from sepset_engine.errors import InvalidInputError
 from sepset_engine.fitting.fit import fit_model
 from sepset_engine.fitting.report import Options, Report
 from sepset_engine.graph import Graph
-from sepset_engine.table import Table
+from sepset_engine.table import Table, imaginary_row_weight
 from sepset_worker.context import Context
 from sepset_worker.messages.graphs import load_graph
 from sepset_worker.messages.models import file_chunks
@@ -101,13 +102,11 @@ def _check_hidden(spec: FitSpec) -> None:
 
 
 def _options(spec: FitSpec, table: Table, bins: int | None) -> Options:
-    method: Any = FitSpec.Method.Name(spec.method or FitSpec.METHOD_AUTO).removeprefix("METHOD_").lower()
-    # Weights that are shares, not counts, would be swamped by a whole row.
-    one_row = 1.0 if table.weights is None else min(1.0, float(table.weights[table.weights > 0].mean()))
+    method: Any = enum_words(FitSpec.Method, spec.method) or "auto"
     return Options(
         method=method,
         cliques=spec.interactions == FitSpec.INTERACTIONS_CLIQUES,
-        smoothing=spec.smoothing if spec.HasField("smoothing") else one_row,
+        smoothing=spec.smoothing if spec.HasField("smoothing") else imaginary_row_weight(table.weights),
         bins=bins,
         seed=spec.seed,
     )

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sepset.results.wording import enum_words
 from sepset.v1.estimate_pb2 import EstimateSpec
 from sepset.v1.tables_pb2 import COLUMN_TYPE_CONTINUOUS, Column, ColumnBatch
 from sepset_engine.arrays import Floats, Ints
@@ -93,7 +94,7 @@ class Estimation:
 def _method(spec: EstimateSpec) -> str:
     if spec.method not in EstimateSpec.Method.values():
         raise InvalidInputError(f"The method must be one of: {', '.join(_METHODS)}.")
-    return EstimateSpec.Method.Name(spec.method or EstimateSpec.METHOD_AUTO).removeprefix("METHOD_").lower()
+    return enum_words(EstimateSpec.Method, spec.method) or "auto"
 
 
 def _is_set(spec: Any, option: str) -> bool:
