@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import TYPE_CHECKING, Any, Self, cast
 from weakref import WeakKeyDictionary
 
@@ -20,7 +20,7 @@ from sepset.export.destination import check_destination
 from sepset.export.locations import Location, extension, file_name
 from sepset.graph import Graph
 from sepset.model_building import States, gaussian_file, markov_file, network_file, unknown_variable
-from sepset.model_checks import check_model, factor_tables
+from sepset.model_checks import check_model, table_offsets
 from sepset.model_file import MAGIC, FitStatistics, ModelFile
 from sepset.results.export import Export
 from sepset.results.model_views import Factor, factor_rows, precision_rows, summarise
@@ -108,15 +108,20 @@ class Model(Result):
         """In a Bayesian network, one per variable, which is last in its scope. Gaussian and spectral models
         have none.
         """
-        tables = factor_tables(self._file) if "scopes" in self._file.arrays else []
-        return tuple(Factor(tuple(self.variables[v] for v in scope), table) for scope, table in tables)
+        if not self._scopes:
+            return ()
+        values, bounds = self._file.arrays["values"], pairwise(table_offsets(self._file).tolist())
+        return tuple(
+            Factor(scope, values[start:stop].reshape([len(self.states[name]) for name in scope]))
+            for scope, (start, stop) in zip(self._scopes, bounds, strict=True)
+        )
 
     def table(self, variable: str) -> Factor:
         """A variable's conditional table, in a Bayesian network."""
         self._require_kind("bayesian", "conditional tables")
         if str(variable) not in self.states:
             raise unknown_variable(str(variable), self.variables)
-        return self.factors[self.variables.index(str(variable))]
+        return self._tables[str(variable)]
 
     @property
     def means(self) -> dict[str, float]:
@@ -140,7 +145,7 @@ class Model(Result):
     def graph(self) -> Graph:
         if self.kind == "spectral":
             return graph_in(self._file)
-        names, scopes = self.variables, [factor.scope for factor in self.factors]
+        names, scopes = self.variables, self._scopes
         if self.kind == "gaussian":
             return Graph(names, [(names[a], names[b]) for a, b in self._file.arrays["edges"].tolist()])
         if self.kind == "bayesian":
@@ -210,7 +215,7 @@ class Model(Result):
 
     def summary(self) -> list[str | Listing]:
         return summarise(
-            self._file, self.factors, self.rank_check.listing() if self.kind == "spectral" else None
+            self._file, self._scopes, self.rank_check.listing() if self.kind == "spectral" else None
         )
 
     def to_arrow(self) -> "pa.Table":
@@ -230,6 +235,17 @@ class Model(Result):
 
     def __repr__(self) -> str:
         return f"<Model: {self.kind}, {len(self.variables):,} variables>"
+
+    @cached_property
+    def _scopes(self) -> list[tuple[str, ...]]:
+        if self.kind not in ("bayesian", "markov"):
+            return []
+        names = tuple(map(self.variables.__getitem__, self._file.arrays["scopes"].tolist()))
+        return [names[first:last] for first, last in pairwise(self._file.arrays["scope_offsets"].tolist())]
+
+    @cached_property
+    def _tables(self) -> dict[str, Factor]:
+        return dict(zip(self.variables, self.factors, strict=True))
 
     @classmethod
     def _of_parts(cls, parts: Iterator[FitPart]) -> Self:

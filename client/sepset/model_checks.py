@@ -1,10 +1,10 @@
 """What every model must satisfy, whether it was built in Python or read from a native file."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from graphlib import CycleError, TopologicalSorter
 from itertools import pairwise
-from math import inf, prod
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,9 @@ from sepset.spectral_file import INDEX_ARRAYS, VALUE_ARRAYS, is_sound
 MAX_SCOPE = 64
 MAX_STATES = 32_767
 ROW_TOLERANCE = 1.001e-6
+
+_Ints = NDArray[np.int64]
+_Floats = NDArray[np.float64]
 
 
 def check_model(model: ModelFile) -> None:
@@ -39,74 +42,98 @@ def repeated(names: Sequence[str]) -> str | None:
     return Counter(names).most_common(1)[0][0] if len(set(names)) < len(names) else None
 
 
-def directed_cycle(parents: Mapping[str, Sequence[str]]) -> list[str]:
-    """Its variables in order with the first again at the end, or none."""
+def scope_with_repeat(offsets: _Ints, members: _Ints) -> int | None:
+    """The first with a variable twice. Here and below, scope i is members[offsets[i]:offsets[i + 1]]."""
+    span = members.max(initial=0) + 1
+    keys = np.sort(_owners(offsets) * span + members)
+    twice = keys[1:][keys[1:] == keys[:-1]]
+    return int(twice[0] // span) if len(twice) else None
+
+
+def table_sizes(offsets: _Ints, members: _Ints, state_counts: _Ints) -> _Floats:
+    """As floats, since those that a file declares can be far beyond an int64."""
+    sizes = np.ones(len(offsets) - 1)
+    with np.errstate(over="ignore"):
+        np.multiply.at(sizes, _owners(offsets), state_counts[members].astype(np.float64))
+    return sizes
+
+
+def table_offsets(model: ModelFile) -> _Ints:
+    """Where each factor's values begin, and where the last one's end."""
+    sizes = table_sizes(model.arrays["scope_offsets"], model.arrays["scopes"], _state_counts(model))
+    count = len(model.arrays["values"])
+    offsets = np.r_[0, np.cumsum(sizes.clip(max=count + 1))]
+    _require(offsets[-1] == count, f"The factors have too {'few' if offsets[-1] > count else 'many'} values.")
+    return np.asarray(offsets, np.int64)
+
+
+def row_sums(values: _Floats, offsets: _Ints, widths: _Ints) -> tuple[_Ints, _Floats]:
+    """For each row of the tables with these offsets and widths, its table and its sum."""
+    owners = np.repeat(np.arange(len(widths)), np.diff(offsets) // widths)
+    with np.errstate(over="ignore"):
+        return owners, np.add.reduceat(values, np.cumsum(widths[owners]) - widths[owners])
+
+
+def directed_cycle(offsets: _Ints, members: _Ints) -> list[int]:
+    """Its variables in order with the first again at the end, or none. Scope i ends with variable i."""
+    if (members <= _owners(offsets)).all():
+        return []
+    listed = members.tolist()
+    parents = (listed[first : last - 1] for first, last in pairwise(offsets.tolist()))
     try:
-        TopologicalSorter(parents).prepare()
+        TopologicalSorter(dict(enumerate(parents))).prepare()
     except CycleError as error:
         return list(error.args[1])
     return []
 
 
-def describe_cycle(cycle: Sequence[str]) -> str:
-    return f"A Bayesian network has no directed cycle, but here {' → '.join(cycle[:20])}."
-
-
-def factor_tables(model: ModelFile) -> list[tuple[list[int], NDArray[np.float64]]]:
-    """Each factor's scope, and its table with one axis per variable."""
-    members, values = model.arrays["scopes"].tolist(), model.arrays["values"]
-    factors, start = [], 0
-    for first, last in pairwise(model.arrays["scope_offsets"].tolist()):
-        scope = members[first:last]
-        _require(len(scope) <= MAX_SCOPE, f"A factor can have at most {MAX_SCOPE} variables.")
-        shape = [len(model.states[variable]) for variable in scope]
-        stop = start + prod(shape)
-        _require(stop <= len(values), "The factors have too few values.")
-        factors.append((scope, values[start:stop].reshape(shape)))
-        start = stop
-    _require(start == len(values), "The factors have too many values.")
-    return factors
+def describe_cycle(cycle: Sequence[int], names: Sequence[str]) -> str:
+    return f"A Bayesian network has no directed cycle, but here {' → '.join(names[v] for v in cycle[:20])}."
 
 
 def _check_states(model: ModelFile) -> None:
-    for name, states in zip(model.variables, model.states, strict=True):
+    # Variables mostly share a few lists of states.
+    for states, name in dict(zip(model.states[::-1], model.variables[::-1], strict=True)).items():
         _require(bool(states), f"{name!r} needs at least one state.")
         _require_names(states, repr(name), "state")
 
 
-def _check_factors(model: ModelFile) -> list[tuple[list[int], NDArray[np.float64]]]:
+def _check_factors(model: ModelFile) -> None:
     _check_states(model)
     offsets, members = (_array(model, name, np.int64) for name in ("scope_offsets", "scopes"))
     values = _array(model, "values", np.float64)
     ends = offsets[:1].tolist() + offsets[-1:].tolist()
     _require(ends == [0, len(members)] and (offsets[:-1] <= offsets[1:]).all(), "The scopes are damaged.")
     _require_variables(members, model)
-    factors = factor_tables(model)
-    usable = _usable(values)
-    for scope, table in factors:
-        if len(set(scope)) < len(scope) or not (usable or _usable(table)):
-            names = tuple(model.variables[variable] for variable in scope)
-            _require_names(names, f"The factor over {names}", "variable")
-            raise InvalidInputError(f"The table over {names} has a negative, infinite or missing value.")
-    return factors
+    _require(
+        np.diff(offsets).max(initial=0) <= MAX_SCOPE, f"A factor can have at most {MAX_SCOPE} variables."
+    )
+    starts = table_offsets(model)
+
+    def scope(factor: int) -> tuple[str, ...]:
+        return tuple(model.variables[variable] for variable in members[offsets[factor] : offsets[factor + 1]])
+
+    if (factor := scope_with_repeat(offsets, members)) is not None:
+        _require_names(scope(factor), f"The factor over {scope(factor)}", "variable")
+    if not (values.min(initial=0) >= 0 and values.max(initial=0) < inf):
+        factor = int(np.searchsorted(starts, np.argmin((values >= 0) & (values < inf)), "right")) - 1
+        raise InvalidInputError(f"The table over {scope(factor)} has a negative, infinite or missing value.")
 
 
 def _check_network(model: ModelFile) -> None:
-    factors, names = _check_factors(model), model.variables
-    children = [scope[-1] if scope else None for scope, _ in factors]
-    _require(children == list(range(len(names))), "Every variable needs one conditional table.")
-    widths = np.array([table.shape[-1] for _, table in factors])
-    owners = np.repeat(np.arange(len(names)), [table.size // table.shape[-1] for _, table in factors])
-    with np.errstate(over="ignore"):
-        sums = np.add.reduceat(model.arrays["values"], np.cumsum(widths[owners]) - widths[owners])
+    _check_factors(model)
+    names, offsets, members = model.variables, model.arrays["scope_offsets"], model.arrays["scopes"]
+    in_order = np.diff(offsets).all() and np.array_equal(members[offsets[1:] - 1], np.arange(len(names)))
+    _require(in_order, "Every variable needs one conditional table.")
+    owners, sums = row_sums(model.arrays["values"], table_offsets(model), _state_counts(model))
     row = np.argmax(np.abs(sums - 1))
     _require(
         abs(sums[row] - 1) <= ROW_TOLERANCE,
         f"A row of the table of {names[owners[row]]!r} sums to {sums[row]:.7g}, not 1. "
         "Its own states are the last axis.",
     )
-    if cycle := directed_cycle({names[scope[-1]]: [names[v] for v in scope[:-1]] for scope, _ in factors}):
-        raise InvalidInputError(describe_cycle(cycle))
+    if cycle := directed_cycle(offsets, members):
+        raise InvalidInputError(describe_cycle(cycle, names))
 
 
 def _check_gaussian(model: ModelFile) -> None:
@@ -115,8 +142,8 @@ def _check_gaussian(model: ModelFile) -> None:
     sizes_agree = len(means) == len(diagonal) == len(model.variables) and edges.shape == (len(values), 2)
     _require(sizes_agree and not any(model.states), "The means and precision do not fit the variables.")
     _require_variables(edges, model)
-    distinct = len(np.unique(np.sort(edges), axis=0)) == len(edges) and (edges[:, 0] != edges[:, 1]).all()
-    _require(distinct, "The precision lists an entry twice.")
+    keys = np.sort(np.minimum(*edges.T) * len(means) + np.maximum(*edges.T))
+    _require(np.diff(keys).all() and np.not_equal(*edges.T).all(), "The precision lists an entry twice.")
     _require(np.isfinite(np.r_[means, diagonal, values]).all(), "The means and precision must be finite.")
 
 
@@ -135,8 +162,12 @@ _CHECKS = {
 }
 
 
-def _usable(values: NDArray[np.float64]) -> bool:
-    return bool(values.min(initial=0) >= 0 and values.max(initial=0) < inf)
+def _owners(offsets: _Ints) -> _Ints:
+    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+
+
+def _state_counts(model: ModelFile) -> _Ints:
+    return np.fromiter(map(len, model.states), np.int64, len(model.states))
 
 
 def _array(model: ModelFile, name: str, dtype: type, axes: int = 1) -> NDArray[Any]:

@@ -8,6 +8,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from itertools import chain
 from math import prod
 from typing import Any, Self
 
@@ -72,7 +73,9 @@ class ModelFile:
             ],
         }
         lines = MAGIC + f"{VERSION}\n{json.dumps(header, allow_nan=False)}\n".encode()
-        arrays = (np.asarray(array, _TYPES[array.dtype.name]).tobytes() for array in self.arrays.values())
+        arrays = (
+            np.ascontiguousarray(array, _TYPES[array.dtype.name]).data for array in self.arrays.values()
+        )
         return b"".join([lines, *arrays])
 
     @classmethod
@@ -91,7 +94,7 @@ class ModelFile:
             return cls(
                 _typed(header["kind"], str),
                 _each(header["variables"], str),
-                tuple(_each(states, str) for states in header["states"]),
+                _read_states(header["states"]),
                 _read_arrays(header["arrays"], memoryview(content)[end + 1 :]),
                 {name: _each(cuts, float, int) for name, cuts in _typed(header["bins"], dict).items()},
                 _each(header["hidden"], str),
@@ -100,6 +103,12 @@ class ModelFile:
             )
         except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
             raise InvalidInputError(f"It is damaged or cut short: {error}.") from None
+
+
+def _read_states(listed: Any) -> tuple[tuple[str, ...], ...]:
+    states = tuple(map(tuple, _each(listed, list)))
+    _each(list(chain.from_iterable(states)), str)
+    return states
 
 
 def _read_arrays(listed: Any, data: memoryview) -> dict[str, NDArray[Any]]:
@@ -124,10 +133,12 @@ def _read_statistics(method: Any, notes: Any, **figures: Any) -> FitStatistics:
 
 
 def _typed(value: Any, *types: type) -> Any:
-    if type(value) not in types:
-        raise TypeError(f"a value in the header should be of type {types[0].__name__}")
-    return value
+    return _each([value], *types)[0]
 
 
 def _each(values: Any, *types: type) -> tuple[Any, ...]:
-    return tuple(_typed(value, *types) for value in _typed(values, list))
+    if not isinstance(values, list):
+        raise TypeError("a value in the header should be of type list")
+    if not set(map(type, values)).issubset(types):
+        raise TypeError(f"a value in the header should be of type {types[0].__name__}")
+    return tuple(values)

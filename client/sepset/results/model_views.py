@@ -28,7 +28,9 @@ class Factor:
     values: NDArray[np.float64]
 
 
-def summarise(model: ModelFile, factors: Sequence[Factor], ranks: Listing | None) -> list[str | Listing]:
+def summarise(
+    model: ModelFile, scopes: Sequence[Sequence[str]], ranks: Listing | None
+) -> list[str | Listing]:
     title = f"{_TITLES[model.kind]} of {counted(len(model.variables), 'variable')}"
     if ranks:
         size, listing = f"{title}, with {len(model.hidden):,} more hidden.", ranks
@@ -38,8 +40,8 @@ def summarise(model: ModelFile, factors: Sequence[Factor], ranks: Listing | None
         header: tuple[str, ...] = ("variable", "mean", "s.d. given the rest")
         listing = Listing("Variables", header, list(zip(model.variables, *columns, strict=True)))
     else:
-        size = f"{title} and {counted(len(factors), 'table')}."
-        listing = _list_variables(model, factors)
+        size = f"{title} and {counted(len(scopes), 'table')}."
+        listing = _list_variables(model, scopes)
     statistics = model.statistics
     return [listing, size, *((_describe_fit(statistics), *statistics.notes) if statistics else ())]
 
@@ -67,12 +69,12 @@ def precision_rows(model: ModelFile) -> dict[str, Any]:
     }
 
 
-def _list_variables(model: ModelFile, factors: Sequence[Factor]) -> Listing:
+def _list_variables(model: ModelFile, scopes: Sequence[Sequence[str]]) -> Listing:
     directed = model.kind == "bayesian"
     others: dict[str, dict[str, None]] = {name: {} for name in model.variables}
-    for factor in factors:
-        for name in factor.scope[-1:] if directed else factor.scope:
-            others[name] |= dict.fromkeys(other for other in factor.scope if other != name)
+    for scope in scopes:
+        for name in scope[-1:] if directed else scope:
+            others[name] |= dict.fromkeys(other for other in scope if other != name)
     rows = [
         (name, first_few(states), first_few(list(others[name]), 4))
         for name, states in zip(model.variables, model.states, strict=True)

@@ -1,17 +1,21 @@
 """BIF, the Bayesian interchange format (Cozman, version 0.15)."""
 
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import product
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+from operator import contains, getitem
 
 import numpy as np
 
+from sepset_engine.arrays import Floats, Ints
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.factor_model import FactorModel
+from sepset_worker.models.conditionals import describe_row
 from sepset_worker.models.network import Network, unknown_name, wrong_count
-from sepset_worker.models.text import LineError, Scanner, not_a_value, parse_values
+from sepset_worker.models.numbers import Numbers, format_rows
+from sepset_worker.models.text import LineError, Scanner
 
 _QUOTED = r'"[^"\n]*+"'
 _COMMENTS = re.compile(rf"{_QUOTED}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
@@ -23,7 +27,7 @@ _TYPE = re.compile(
     rf'type\s++discrete\s*+\[\s*+(\d{{1,18}})\s*+\]\s*+\{{((?:[^{{}};"]++|{_QUOTED})*+)\}}\s*+;?'
 )
 _PROBABILITY = re.compile(rf"probability\s*+{_IN_PARENTHESES}\s*+\{{")
-_ROW = re.compile(rf"{_IN_PARENTHESES}([^;{{}}()]*+);")
+_ROW = re.compile(rf"{_IN_PARENTHESES}([^;{{}}()]*+);\s*+")
 _LIST = re.compile(r"(table|default)\b([^;{}()]*+);")
 # Some writers leave out the semicolon. A brace that the property did not open ends the block.
 _PROPERTY = re.compile(r'property\b(?:[^;"\n{}]++|"[^"]*+"|\{[^{}\n]*+\})*+;?')
@@ -35,30 +39,53 @@ _UNWRITABLE = re.compile(r'[,;(){}|"\\\x00-\x1f\x7f]|//|/\*|[^\S ]|^ | $|^$')
 
 @dataclass
 class _Block:
-    """A probability block. `rows` holds each row's line, labels and numbers."""
+    """A probability block. Its `rows` and `lists` are given by their places among the file's entries."""
 
     line: int
-    scope: str
-    rows: list[tuple[int, str, str]] = field(default_factory=list)
-    lists: dict[str, tuple[int, str]] = field(default_factory=dict)
+    scope: list[str]
+    rows: list[int]
+    lists: dict[str, int]
+
+
+class _Entries:
+    """The rows, tables and defaults of all the blocks: where each begins, its labels, and its numbers."""
+
+    def __init__(self, scanner: Scanner) -> None:
+        self._scanner = scanner
+        self._starts: list[int] = []
+        self.labels: list[str] = []
+        self.texts: list[str] = []
+
+    def add(self, starts: list[int], groups: Sequence[tuple[str, ...]]) -> range:
+        self._starts += starts
+        self.labels += [labels for labels, _ in groups]
+        self.texts += [text.replace(",", " ") for _, text in groups]
+        return range(len(self.texts) - len(groups), len(self.texts))
+
+    def line(self, entry: int) -> int:
+        return self._scanner.line_at(self._starts[entry])
 
 
 def read_bif(text: str, control: Control) -> FactorModel:
-    scanner, network, blocks = Scanner(text, _COMMENTS), Network(control), []
+    scanner, network, scanned = Scanner(text, _COMMENTS), Network(control), []
+    entries = _Entries(scanner)
     while not scanner.ended:
         line = scanner.line
         control.checkpoint("reading the model", 0, 0)
         if match := scanner.take(_VARIABLE):
             network.declare(line, _unquote(match[1]), _scan_states(scanner))
         elif match := scanner.take(_PROBABILITY):
-            blocks.append(_scan_block(scanner, _Block(line, match[1])))
+            scanned.append((line, match[1], *_scan_block(scanner, entries)))
         else:
             scanner.expect(_NETWORK, "'variable NAME {' or 'probability ( ... ) {'")
             while not scanner.take(_CLOSE):
                 scanner.expect(_PROPERTY, "a property or '}'")
-    for block in blocks:
-        _define(network, block)
-    return network.finish(scanner.line)
+    blocks = [_Block(line, _define(network, line, scope), *held) for line, scope, *held in scanned]
+    tables = _Tables(network, entries, control)
+    for block, bounds in zip(blocks, pairwise(network.offsets), strict=True):
+        control.checkpoint("reading the model", bounds[0], network.offsets[-1])
+        tables.fill(block, *bounds)
+    return network.finish(scanner.line, tables.values, lambda table, row: tables.line(blocks[table], row))
 
 
 def _scan_states(scanner: Scanner) -> list[str]:
@@ -74,73 +101,99 @@ def _scan_states(scanner: Scanner) -> list[str]:
     return states
 
 
-def _scan_block(scanner: Scanner, block: _Block) -> _Block:
+def _scan_block(scanner: Scanner, entries: _Entries) -> tuple[list[int], dict[str, int]]:
+    rows: list[int] = []
+    lists: dict[str, int] = {}
     while True:
-        line = scanner.line
-        if match := scanner.take(_ROW):
-            block.rows.append((line, match[1], match[2]))
-        elif match := scanner.take(_LIST):
-            if match[1] in block.lists:
-                raise LineError(line, f"The block has a second {match[1]!r}.")
-            block.lists[match[1]] = line, match[2].replace(",", " ")
-        elif scanner.take(_CLOSE):
-            return block
+        rows += entries.add(*scanner.take_run(_ROW))
+        if scanner.take(_CLOSE):
+            return rows, lists
+        if match := scanner.take(_LIST):
+            (entry,) = entries.add([match.start()], [match.groups()])
+            if lists.setdefault(match[1], entry) != entry:
+                raise LineError(entries.line(entry), f"The block has a second {match[1]!r}.")
         else:
             scanner.expect(_PROPERTY, "a row, 'table' or 'default' that ends with ';', or '}'")
 
 
-def _define(network: Network, block: _Block) -> None:
-    sides = [block.scope] if '"' in block.scope else block.scope.split("|", 1)
-    scope = [name for side in sides for name in _names(side, single=side.strip() in network.states)]
-    if not scope or (len(sides) == 2 and len(_names(sides[0], sides[0].strip() in network.states)) != 1):
-        raise LineError(block.line, "Expected one variable, and then its parents after a '|'.")
-    child, *parents = scope
-    rows, width = network.shape(block.line, child, parents)
-    table, lines = np.empty((rows, width)), np.zeros(rows, np.int64)
-    for keyword, size in (("default", width), ("table", rows * width)):
-        if keyword in block.lists:
-            line, text = block.lists[keyword]
-            # The child varies slowest.
-            table[:], lines[:] = network.values(line, child, text, size).reshape(width, -1).T, line
-    if block.rows:
-        places = _row_places(network, block, parents)
-        table[places] = _row_values(block, child, width)
-        lines[places] = [line for line, _, _ in block.rows]
-    if not lines.all():
-        raise LineError(
-            block.line, f"There is no row for {network.describe_row(child, int(lines.argmin()))}."
-        )
-    network.define(child, table, lambda row: int(lines[row]))
+def _define(network: Network, line: int, listed: str) -> list[str]:
+    """The scope, with the child last."""
+    sides = [listed] if '"' in listed else listed.split("|", 1)
+    names, *rest = (_names(side, single=side.strip() in network.states) for side in sides)
+    if not names or (rest and len(names) > 1):
+        raise LineError(line, "Expected one variable, and then its parents after a '|'.")
+    child, *parents = names + rest[0] if rest else names
+    network.define(line, child, parents)
+    return [*parents, child]
 
 
-def _row_places(network: Network, block: _Block, parents: list[str]) -> list[int]:
-    indices = [{state: index for index, state in enumerate(network.states[parent])} for parent in parents]
-    places: dict[int, int] = {}
-    for line, listed, _ in block.rows:
-        labels, place = _names(listed, single=len(parents) == 1), 0
-        if len(labels) != len(parents):
-            raise LineError(line, f"Expected a state for each of {len(parents)} parents, not {len(labels)}.")
-        for parent, index, label in zip(parents, indices, labels, strict=True):
-            if label not in index:
-                raise unknown_name(line, label, list(index), f"state of {parent!r}")
-            place = place * len(index) + index[label]
-        if place in places:
-            raise LineError(line, f"This row was already given on line {places[place]}.")
-        places[place] = line
-    return list(places)
+class _Tables:
+    """Puts the entries' numbers in their places among the `values` of the network's tables."""
 
+    def __init__(self, network: Network, entries: _Entries, control: Control) -> None:
+        self.values: Floats = np.empty(network.offsets[-1])
+        self._states, self._entries = network.states, entries
+        numbers = Numbers(entries.texts, entries.line, control)
+        self._numbers, self._offsets = numbers.values, numbers.offsets
+        self._counts = np.diff(numbers.offsets).tolist()
+        # Most networks have many blocks with the same labels.
+        self._known: dict[tuple[object, ...], Ints] = {}
 
-def _row_values(block: _Block, child: str, width: int) -> np.ndarray:
-    words: list[str] = []
-    for line, _, text in block.rows:
-        row = text.replace(",", " ").split()
-        if len(row) != width:
-            raise wrong_count(line, child, width, len(row))
-        words += row
-    values, wrong = parse_values(words)
-    if wrong is not None:
-        raise not_a_value(block.rows[wrong // width][0], words[wrong])
-    return values.reshape(-1, width)
+    def fill(self, block: _Block, start: int, stop: int) -> None:
+        child = block.scope[-1]
+        width = len(self._states[child])
+        table = self.values[start:stop].reshape(-1, width)
+        for keyword, size in (("default", width), ("table", stop - start)):
+            if keyword in block.lists:
+                # The child varies slowest.
+                table[:] = self._values([block.lists[keyword]], child, size).reshape(width, -1).T
+        places = self._places(block)
+        if block.rows:
+            table[places] = self._values(block.rows, child, width)
+        if len(places) < len(table) and not block.lists:
+            row = int(np.bincount(places, minlength=len(table)).argmin())
+            what = describe_row(block.scope, [self._states[name] for name in block.scope], row)
+            raise LineError(block.line, f"There is no row for {what}.")
+
+    def line(self, block: _Block, row: int) -> int:
+        own = dict(zip(self._places(block).tolist(), block.rows, strict=True))
+        keyword = "table" if "table" in block.lists else "default"
+        return self._entries.line(own[row] if row in own else block.lists[keyword])
+
+    def _values(self, entries: list[int], child: str, size: int) -> Floats:
+        for entry in entries:
+            if self._counts[entry] != size:
+                raise wrong_count(self._entries.line(entry), child, size, self._counts[entry])
+        return self._numbers[self._offsets[entries, None] + np.arange(size)]
+
+    def _places(self, block: _Block) -> Ints:
+        parents = block.scope[:-1]
+        key = (*map(self._states.get, parents), *map(self._entries.labels.__getitem__, block.rows))
+        if key not in self._known:
+            self._known[key] = np.array(self._match_labels(block.rows, parents), np.int64)
+        return self._known[key]
+
+    def _match_labels(self, rows: list[int], parents: list[str]) -> list[int]:
+        line, stride, steps = self._entries.line, 1, []
+        for parent in reversed(parents):
+            steps.insert(0, {state: index * stride for index, state in enumerate(self._states[parent])})
+            stride *= len(steps[0])
+        places: dict[int, int] = {}
+        for row in rows:
+            labels = _names(self._entries.labels[row], single=len(parents) == 1)
+            if len(labels) != len(parents):
+                message = f"Expected a state for each of {len(parents)} parents, not {len(labels)}."
+                raise LineError(line(row), message)
+            try:
+                place = sum(map(getitem, steps, labels))
+            except KeyError:
+                at = list(map(contains, steps, labels)).index(False)
+                raise unknown_name(
+                    line(row), labels[at], list(steps[at]), f"state of {parents[at]!r}"
+                ) from None
+            if places.setdefault(place, row) != row:
+                raise LineError(line(row), f"This row was already given on line {line(places[place])}.")
+        return list(places)
 
 
 def _names(listed: str, single: bool) -> list[str]:
@@ -148,7 +201,7 @@ def _names(listed: str, single: bool) -> list[str]:
     if '"' in listed:
         return [_unquote(word) for word in _WORDS.findall(listed)]
     if "," in listed or single:
-        return [name for word in listed.split(",") if (name := word.strip())]
+        return list(filter(None, map(str.strip, listed.split(","))))
     return listed.split()
 
 
@@ -164,14 +217,13 @@ def write_bif(model: FactorModel) -> Iterator[str]:
     yield "network model {\n}\n"
     for name, own in zip(model.variables, states, strict=True):
         yield f"variable {_spelled(name)} {{\n  type discrete [ {len(own)} ] {{ {', '.join(own)} }};\n}}\n"
-    for factor, scope in enumerate(model.scopes):
+    for scope, (start, stop) in zip(model.scopes, pairwise(model.offsets.tolist()), strict=True):
         *parents, child = scope.tolist()
         given = f" | {', '.join(model.variables[parent] for parent in parents)}" if parents else ""
         yield f"probability ( {model.variables[child]}{given} ) {{\n"
-        rows = model.table(factor).reshape(-1, len(states[child]))
+        rows = format_rows(model.values[start:stop], len(states[child]), ", ")
         labels = map(", ".join, product(*(states[parent] for parent in parents)))
-        for label, row in zip(labels, rows, strict=True):
-            numbers = repr(row.tolist())[1:-1]
+        for label, numbers in zip(labels, rows, strict=True):
             yield f"  ({label}) {numbers};\n" if parents else f"  table {numbers};\n"
         yield "}\n"
 

@@ -2,8 +2,6 @@
 
 import re
 
-import numpy as np
-
 from sepset_engine.control import Control
 from sepset_engine.factor_model import FactorModel
 from sepset_worker.models.network import Network
@@ -19,14 +17,17 @@ _UNSUPPORTED = re.compile(r"(?:discrete\s++)?(continuous|decision|utility|functi
 _KEY = re.compile(r"(\w++)\s*+=")
 _VALUE = re.compile(rf'((?:[^;"{{}}=]++|{_QUOTED})*+);', re.DOTALL)
 _EXPRESSION = re.compile(rf'((?:[^;"{{}}]++|{_QUOTED})*+);', re.DOTALL)
-_STATES = re.compile(rf"\((?:\s*+{_QUOTED})*+\s*+\)\s*+", re.DOTALL)
+# pyAgrum writes states without quotes.
+_STATE = re.compile(rf'{_QUOTED}|[^\s(),"]++', re.DOTALL)
+_STATES = re.compile(rf"\((?:\s*+(?:{_STATE.pattern}))*+\s*+\)\s*+", re.DOTALL)
+_ESCAPE = re.compile(r'\\(["\\])')
 _CLOSE = re.compile(r"\}")
 
 _Attributes = dict[str, tuple[int, str]]
 
 
 def read_hugin(text: str, control: Control) -> FactorModel:
-    scanner, network, potentials = Scanner(text, _COMMENTS), Network(control, counts=True), []
+    scanner, network, potentials = Scanner(text, _COMMENTS), Network(control), []
     while not scanner.ended:
         line = scanner.line
         control.checkpoint("reading the model", 0, 0)
@@ -39,18 +40,17 @@ def read_hugin(text: str, control: Control) -> FactorModel:
         else:
             scanner.expect(_NET, "'node NAME {' or 'potential ( ... ) {'")
             _scan_attributes(scanner)
+    texts, lines = [], []
     for line, child, parents, attributes in potentials:
-        rows, width = network.shape(line, child, parents)
-        if "data" in attributes:
-            start, data = attributes["data"]
-            table = network.values(start, child, data.replace("(", " ").replace(")", " "), rows * width)
-        elif "model_data" in attributes:
+        control.checkpoint("reading the model", len(texts), len(potentials))
+        size = network.define(line, child, parents)
+        if "model_data" in attributes and "data" not in attributes:
             raise LineError(line, f"The table of {child!r} is only an expression. Save it with its data.")
-        else:
-            # The language's own default.
-            table = np.ones(rows * width)
-        network.define(child, table.reshape(rows, width))
-    return network.finish(scanner.line)
+        # Ones are the language's own default.
+        start, data = attributes.get("data") or (line, "1 " * size)
+        texts.append(data.replace("(", " ").replace(")", " "))
+        lines.append(start)
+    return network.finish(scanner.line, network.values(texts, lines), counts=True)
 
 
 def _scan_attributes(scanner: Scanner) -> _Attributes:
@@ -70,4 +70,5 @@ def _states(attribute: tuple[int, str]) -> list[str]:
     line, listed = attribute
     if not _STATES.fullmatch(listed):
         raise LineError(line, 'A node needs a list of states, as in: states = ("yes" "no");')
-    return [re.sub(r'\\(["\\])', r"\1", state[1:-1]) for state in re.findall(_QUOTED, listed, re.DOTALL)]
+    states = [state[1:-1] if state.startswith('"') else state for state in _STATE.findall(listed)]
+    return [_ESCAPE.sub(r"\1", state) for state in states] if "\\" in listed else states

@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from sepset import errors
-from sepset.model_checks import check_model, factor_tables
+from sepset.model_checks import check_model, table_offsets
 from sepset.model_file import FitStatistics, ModelFile
+from sepset_engine.arrays import Ragged
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.gaussian_model import GaussianModel
 from sepset_engine.latent.model import SpectralModel
-from sepset_engine.model import Model, factor_model_of
+from sepset_engine.model import Model
 from sepset_worker.models.spectral import read_tensors, spectral_file
 
 _GAUSSIAN_ARRAYS = ("means", "diagonal", "edges", "off_diagonal")
@@ -32,11 +33,9 @@ def read_native(name: str, content: bytes) -> AnyModel:
     if file.kind == "gaussian":
         distribution = GaussianModel(file.variables, *(file.arrays[name] for name in _GAUSSIAN_ARRAYS))
     else:
-        factors = factor_tables(file)
-        scopes, tables = [scope for scope, _ in factors], [table for _, table in factors]
-        distribution = factor_model_of(
-            file.variables, file.states, scopes, tables, directed=file.kind == "bayesian"
-        )
+        scopes, values = Ragged(file.arrays["scope_offsets"], file.arrays["scopes"]), file.arrays["values"]
+        directed = file.kind == "bayesian"
+        distribution = FactorModel(file.variables, file.states, scopes, table_offsets(file), values, directed)
     return Model(distribution, bins, file.hidden)
 
 

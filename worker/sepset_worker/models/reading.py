@@ -63,7 +63,9 @@ def read_model(source: Source, control: Control) -> AnyModel:
             from sepset_worker.models.xmlbif import read_xmlbif
 
             return Model(read_xmlbif(source.read(), control))
-        text = source.text().replace("\r\n", "\n").replace("\r", "\n")
+        text = source.text()
+        if "\r" in text:
+            text = text.replace("\r\n", "\n").replace("\r", "\n")
         return Model(_TEXT_READERS[found](text, control))
     except LineError as error:
         raise error.kind(f"{source.name}, {error}") from None

@@ -1,128 +1,145 @@
 """The format of the UAI inference competitions. It has no names: variables and states are numbered from 0."""
 
-from bisect import bisect_right
+import re
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
+from itertools import pairwise
 
 import numpy as np
 
-from sepset_engine.arrays import Floats
+from sepset.model_checks import MAX_SCOPE, scope_with_repeat, table_sizes
+from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of
 from sepset_engine.control import Control
 from sepset_engine.factor_model import FactorModel
-from sepset_engine.model import factor_model_of
-from sepset_worker.models.network import Network, table_size
-from sepset_worker.models.text import LineError, not_a_value, parse_values
+from sepset_worker.models.conditionals import BYTES_PER_VALUE, Lines, as_conditionals, require_room
+from sepset_worker.models.numbers import BATCH_CHARACTERS, Numbers, format_rows
+from sepset_worker.models.text import LineError
 
 _BYTES_PER_STATE = 100
+_COMMENT = re.compile(r"#[^\n]*")
+_KIND = re.compile(r"\s*+(\S*+)")
+_PIECE_END = re.compile(r"\s|\Z")
+_WITH_EXPONENT = re.compile(r"[\d.]++e\S++")
 
 
-class _Numbers:
+class _File:
     """The kind of model, and the numbers that follow it."""
 
-    def __init__(self, text: str) -> None:
-        words: list[str] = []
-        self._line_ends = []
-        for line in text.rstrip().split("\n"):
-            words += line.partition("#")[0].split()
-            self._line_ends.append(len(words))
-        self.kind = words[0].upper() if words else ""
-        self.position = 0
+    def __init__(self, text: str, control: Control) -> None:
+        text = _COMMENT.sub("", text) if "#" in text else text
+        opening = _KIND.match(text)
+        assert opening
+        self.kind, self._first_line = opening[1].upper(), opening[0].count("\n") + 1
         if self.kind not in ("MARKOV", "BAYES"):
-            raise LineError(self.line(), "A UAI model begins with MARKOV or BAYES.")
-        words[0] = "0"
-        self._values, wrong = parse_values(words)
-        if wrong is not None:
-            raise not_a_value(self.line(wrong), words[wrong])
-        self.position = 1
+            raise LineError(self._first_line, "A UAI model begins with MARKOV or BAYES.")
+        cuts = [opening.end()]
+        while cuts[-1] < len(text) and (end := _PIECE_END.search(text, cuts[-1] + BATCH_CHARACTERS)):
+            cuts.append(end.end())
+        pieces = [text[start:stop] for start, stop in pairwise(cuts)]
+        self._numbers = Numbers(pieces, lambda piece: text.count("\n", 0, cuts[piece]) + 1, control)
+        self.values = self._numbers.values
 
-    @property
-    def left(self) -> int:
-        return len(self._values) - self.position
+    def line(self, position: int) -> int:
+        position = min(position, len(self.values) - 1)
+        return self._numbers.find(position)[0] if position >= 0 else self._first_line
 
-    def line(self, position: int | None = None) -> int:
-        found = bisect_right(self._line_ends, self.position if position is None else position)
-        return min(found + 1, len(self._line_ends))
+    def take(self, start: int, count: int, what: str) -> Floats:
+        if start + count > len(self.values):
+            raise LineError(self.line(start), f"The file ends before {what} is complete.")
+        return self.values[start : start + count]
 
-    def take(self, count: int, what: str) -> Floats:
-        if count > self.left:
-            raise LineError(self.line(), f"The file ends before {what} is complete.")
-        self.position += count
-        return self._values[self.position - count : self.position]
-
-    def integers(self, count: int, what: str, least: int = 0, most: int = 1 << 53) -> list[int]:
-        values = self.take(count, what).tolist()
-        for place, value in enumerate(values, self.position - count):
-            if not (least <= value <= most and value.is_integer()):
-                raise LineError(self.line(place), f"{value:g} cannot be right in {what}.")
-        return list(map(int, values))
+    def integers(self, start: int, count: int, what: str, least: int = 0, most: int = 1 << 53) -> Ints:
+        values = self.take(start, count, what)
+        for place in np.flatnonzero((values < least) | (values > most) | (values != np.floor(values)))[:1]:
+            raise LineError(self.line(start + place), f"{values[place]:g} cannot be right in {what}.")
+        return values.astype(np.int64)
 
 
 def read_uai(text: str, control: Control) -> FactorModel:
-    numbers = _Numbers(text)
-    counts = numbers.integers(
-        numbers.integers(1, "the number of variables", 1)[0], "the list of state counts", 1
-    )
-    control.require_memory(_BYTES_PER_STATE * sum(counts), "The states that the file declares")
-    starts, scopes, sizes = _read_scopes(numbers, counts, control)
-    tables = []
-    for factor, size in enumerate(sizes):
-        control.checkpoint("reading the model", factor, len(sizes))
-        if (declared := numbers.integers(1, f"the size of table {factor}")[0]) != size:
-            message = f"Table {factor} is declared with {declared:,} values, but its scope needs {size:,}."
-            raise LineError(numbers.line(numbers.position - 1), message)
-        tables.append((numbers.position, numbers.take(size, f"table {factor}")))
-    if numbers.left:
-        raise LineError(numbers.line(), "There is more after the last table.")
+    file = _File(text, control)
+    count = int(file.integers(0, 1, "the number of variables", 1)[0])
+    counts = file.integers(1, count, "the list of state counts", 1)
+    control.require_memory(_BYTES_PER_STATE * counts.sum(dtype=float), "The states that the file declares")
+    starts, scopes = _read_scopes(file, count)
+    sizes = table_sizes(scopes.offsets, scopes.values, counts)
+    with np.errstate(over="ignore"):
+        totals = np.cumsum(sizes)
+    for table in np.flatnonzero((scopes.lengths > MAX_SCOPE) | (totals > control.memory / BYTES_PER_VALUE))[
+        :1
+    ]:
+        require_room(file.line(starts[table]), scopes.lengths[table], totals[table], control)
+    offsets = offsets_of(sizes.astype(np.int64))
+    firsts = starts[-1] + offsets + np.arange(len(offsets))
+    values = _read_tables(file, firsts)
 
     numbered = cache(lambda count: tuple(map(str, range(count))))
-    variables, states = numbered(len(counts)), tuple(map(numbered, counts))
-    if numbers.kind == "MARKOV":
-        return factor_model_of(variables, states, scopes, [table for _, table in tables])
-    network = Network(control)
-    for name, own in zip(variables, states, strict=True):
-        network.declare(numbers.line(2 + int(name)), name, own)
-    for start, scope, (first, table) in zip(starts, scopes, tables, strict=True):
-        if not scope:
-            raise LineError(numbers.line(start), "A table of a Bayesian network needs a variable.")
-        *parents, child = map(str, scope)
-        table = table.reshape(network.shape(numbers.line(start), child, parents))
-        try:
-            network.define(child, table, lambda row: numbers.line(first + row * table.shape[1]))  # noqa: B023
-        except LineError as error:
-            error.args = (f"{error} If the tables are meant as plain factors, change BAYES to MARKOV.",)
-            raise
-    return network.finish(numbers.line())
+    model = FactorModel(numbered(count), tuple(map(numbered, counts.tolist())), scopes, offsets, values)
+    if file.kind == "MARKOV":
+        return model
+    lines = Lines(
+        lambda variable: file.line(1 + variable),
+        lambda table: file.line(starts[table]),
+        lambda table, row: file.line(firsts[table] + 1 + row * counts[scopes[table][-1]]),
+    )
+    advice = " If the tables are meant as plain factors, change BAYES to MARKOV."
+    return as_conditionals(model, lines, advice=advice)
 
 
-def _read_scopes(
-    numbers: _Numbers, counts: list[int], control: Control
-) -> tuple[list[int], list[list[int]], list[int]]:
-    """Where each is in the file, its variables, and the size of its table."""
-    starts, scopes, sizes, total = [], [], [], 0
-    for factor in range(numbers.integers(1, "the number of tables")[0]):
-        what, start = f"scope {factor}", numbers.position
-        scope = numbers.integers(numbers.integers(1, what, 0, len(counts))[0], what, 0, len(counts) - 1)
-        if len(set(scope)) < len(scope):
-            raise LineError(numbers.line(start), f"Scope {factor} names a variable twice.")
-        size = table_size(numbers.line(start), [counts[variable] for variable in scope], total, control)
-        total += size
-        starts.append(start)
-        scopes.append(scope)
-        sizes.append(size)
-    return starts, scopes, sizes
+def _read_scopes(file: _File, variables: int) -> tuple[Ints, Ragged]:
+    """Where each begins among the file's numbers and the last one ends, and their variables."""
+    count, first = int(file.integers(variables + 1, 1, "the number of tables")[0]), variables + 2
+    # Each length says where the next one is, so this much cannot be done on arrays.
+    numbers, position, found = file.values.data, first, [first]
+    with suppress(IndexError):
+        for _ in range(count):
+            position += int(numbers[position]) + 1
+            found.append(position)
+    found[-1] = min(position, len(numbers) + 1)
+    starts, listed = np.array(found), file.values[first:position]
+    offsets, heads = starts - first - np.arange(len(starts)), starts[:-1] - first
+    wrong = listed >= variables
+    wrong[heads] = listed[heads] > variables
+    wrong |= listed != np.floor(listed)
+    if wrong.any() or len(heads) < count or position > len(numbers):
+        place = first + wrong.argmax() if wrong.any() else len(numbers)
+        scope = int(np.searchsorted(starts, place, "right")) - 1
+        length = file.integers(starts[scope], 1, f"scope {scope}", 0, variables)[0]
+        file.integers(starts[scope] + 1, length, f"scope {scope}", 0, variables - 1)
+    scopes = Ragged(offsets, np.delete(listed, heads).astype(np.int64))
+    if (twice := scope_with_repeat(scopes.offsets, scopes.values)) is not None:
+        raise LineError(file.line(starts[twice]), f"Scope {twice} names a variable twice.")
+    return starts, scopes
+
+
+def _read_tables(file: _File, firsts: Ints) -> Floats:
+    """`firsts` says where each table begins, with its size, and where the last one ends."""
+    sizes, end = np.diff(firsts) - 1, len(file.values)
+    for table in np.flatnonzero((file.values.take(firsts[:-1], mode="clip") != sizes) | (firsts[1:] > end))[
+        :1
+    ]:
+        start, size = firsts[table], sizes[table]
+        if (declared := file.integers(start, 1, f"the size of table {table}")[0]) != size:
+            message = f"Table {table} is declared with {declared:,} values, but its scope needs {size:,}."
+            raise LineError(file.line(start), message)
+        file.take(start + 1, size, f"table {table}")
+    if firsts[-1] < end:
+        raise LineError(file.line(firsts[-1]), "There is more after the last table.")
+    return np.delete(file.values[firsts[0] :], firsts[:-1] - firsts[0])
 
 
 def write_uai(model: FactorModel) -> Iterator[str]:
     """Always as MARKOV, and without exponents: programs disagree on the order of a BAYES table's entries."""
-    yield f"MARKOV\n{len(model.variables)}\n{' '.join(map(str, model.state_counts))}\n{len(model.scopes)}\n"
-    for scope in model.scopes:
-        yield " ".join(map(str, [len(scope), *scope.tolist()])) + "\n"
-    for factor in range(len(model.scopes)):
-        table = np.atleast_1d(model.table(factor))
-        yield f"\n{table.size}\n"
-        for row in table.reshape(-1, table.shape[-1]):
-            yield " ".join(map(_positional, row.tolist())) + "\n"
+    counts, scopes, values = model.state_counts.tolist(), model.scopes.values.tolist(), np.abs(model.values)
+    bounds = list(pairwise(model.scopes.offsets.tolist()))
+    yield f"MARKOV\n{len(counts)}\n{' '.join(map(str, counts))}\n{len(bounds)}\n"
+    for first, last in bounds:
+        yield " ".join(map(str, [last - first, *scopes[first:last]])) + "\n"
+    for (first, last), (start, stop) in zip(bounds, pairwise(model.offsets.tolist()), strict=True):
+        yield f"\n{stop - start}\n"
+        for row in format_rows(values[start:stop], counts[scopes[last - 1]] if last > first else 1, " "):
+            yield (_WITH_EXPONENT.sub(_positional, row) if "e" in row else row) + "\n"
 
 
-def _positional(value: float) -> str:
-    return np.format_float_positional(abs(value), trim="0")
+def _positional(number: re.Match[str]) -> str:
+    return np.format_float_positional(float(number[0]), trim="0")

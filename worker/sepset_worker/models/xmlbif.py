@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from html import escape
+from itertools import pairwise
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
 from xml.parsers.expat import ErrorString
 
@@ -13,6 +14,7 @@ from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError, TooLargeError
 from sepset_engine.factor_model import FactorModel
 from sepset_worker.models.network import Network
+from sepset_worker.models.numbers import format_rows
 from sepset_worker.models.text import LineError
 
 _MAX_DEPTH = 100
@@ -67,14 +69,14 @@ def read_xmlbif(content: bytes, control: Control) -> FactorModel:
         if (kind := variable.get("TYPE", "nature")).lower() not in ("nature", "discrete"):
             raise LineError(line, f"{name!r} is of type {kind!r}. Only chance variables are read.")
         network.declare(line, name, [_text(state) for state in variable.findall("OUTCOME")])
+    texts, lines = [], []
     for definition in root.findall("DEFINITION"):
+        control.checkpoint("reading the model", len(texts), len(network.states))
         child, table = _text(document.only(definition, "FOR")), document.only(definition, "TABLE")
-        parents = [_text(parent) for parent in definition.findall("GIVEN")]
-        rows, width = network.shape(document.lines[definition], child, parents)
-        values = network.values(document.lines[table], child, "".join(table.itertext()), rows * width)
-        # The child varies fastest.
-        network.define(child, values.reshape(rows, width))
-    return network.finish(document.lines[root])
+        network.define(document.lines[definition], child, [_text(p) for p in definition.findall("GIVEN")])
+        texts.append("".join(table.itertext()))
+        lines.append(document.lines[table])
+    return network.finish(document.lines[root], network.values(texts, lines))
 
 
 def _text(element: Element) -> str:
@@ -87,12 +89,13 @@ def write_xmlbif(model: FactorModel) -> Iterator[str]:
         yield '<VARIABLE TYPE="nature">\n' + _element("NAME", name)
         yield from (_element("OUTCOME", state) for state in states)
         yield "</VARIABLE>\n"
-    for factor, scope in enumerate(model.scopes):
-        yield "<DEFINITION>\n" + _element("FOR", model.variables[scope[-1]])
-        yield from (_element("GIVEN", model.variables[parent]) for parent in scope[:-1])
+    for scope, (start, stop) in zip(model.scopes, pairwise(model.offsets.tolist()), strict=True):
+        *parents, child = scope.tolist()
+        yield "<DEFINITION>\n" + _element("FOR", model.variables[child])
+        yield from (_element("GIVEN", model.variables[parent]) for parent in parents)
         yield "  <TABLE>\n"
-        for row in model.table(factor).reshape(-1, model.state_counts[scope[-1]]):
-            yield f"    {' '.join(map(repr, row.tolist()))}\n"
+        for row in format_rows(model.values[start:stop], len(model.states[child]), " "):
+            yield f"    {row}\n"
         yield "  </TABLE>\n</DEFINITION>\n"
     yield "</NETWORK>\n</BIF>\n"
 
