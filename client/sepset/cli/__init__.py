@@ -22,6 +22,7 @@ _COMMANDS = (
     "rank",
     "infer",
     "sample",
+    "export",
     "upload",
     "datasets",
     "jobs",

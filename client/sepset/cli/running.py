@@ -43,7 +43,7 @@ def job_command(submit: Callable[..., "Job[Any]"]) -> Command:
         if no_wait:
             require_server(lab, "--no-wait")
         for path in out:
-            _check_output(submit.__name__, path, arguments.values())
+            check_result_path(submit.__name__, path, arguments.values())
         job = submit(lab, **arguments)
         if no_wait:
             from sepset.export.json_values import json_bytes
@@ -62,7 +62,7 @@ def job_command(submit: Callable[..., "Job[Any]"]) -> Command:
 def deliver(job: "Job[Any]", out: Sequence[str] | None, as_json: bool) -> None:
     """Waits for a job that was submitted earlier, and prints or saves its result."""
     for path in out or ():
-        _check_output(job.kind, path)
+        check_result_path(job.kind, path)
     _show(_wait(job), out or (), as_json)
 
 
@@ -76,7 +76,7 @@ def require_server(lab: "Client", what: str) -> None:
         )
 
 
-def _check_output(kind: str, out: str, inputs: Iterable[Any] = ()) -> None:
+def check_result_path(kind: str, out: str, inputs: Iterable[Any] = ()) -> None:
     from sepset.export.locations import same_place
     from sepset.export.saving import check_output
 
