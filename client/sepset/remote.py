@@ -12,7 +12,15 @@ import grpc
 from google.protobuf.message import Message
 
 from sepset.endpoint import Endpoint
-from sepset.errors import InternalError, InvalidInputError, SepsetError, UnavailableError
+from sepset.errors import (
+    AuthenticationError,
+    ConflictError,
+    InternalError,
+    InvalidInputError,
+    NotFoundError,
+    SepsetError,
+    UnavailableError,
+)
 from sepset.transport import CHUNK_BYTES, Event
 from sepset.v1 import datasets_pb2, jobs_pb2, records_pb2
 from sepset.v1.datasets_pb2 import UploadRequest
@@ -21,6 +29,10 @@ from sepset.v1.service_pb2_grpc import SepsetStub
 _CALL_SECONDS = 30
 _RETRY_SECONDS = 0.25
 _TRANSIENT = {grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.DEADLINE_EXCEEDED, grpc.StatusCode.CANCELLED}
+_LOST_TOKEN = (
+    "The connection broke during this call, so a token may have been issued and lost. The administrator gets "
+    "another with `sepset users rotate NAME`, or their own with `sepset serve --reset-admin`."
+)
 _CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 1000),
@@ -113,7 +125,22 @@ class RemoteTransport:
 
     def call(self, method: str, request: Message) -> Any:
         rpc = getattr(self._stub, method)
-        return self._retry(lambda: rpc(request, metadata=self._metadata, timeout=_CALL_SECONDS))
+        attempts = 0
+
+        def attempt() -> Any:
+            nonlocal attempts
+            attempts += 1
+            return rpc(request, metadata=self._metadata, timeout=_CALL_SECONDS)
+
+        try:
+            return self._retry(attempt)
+        except (NotFoundError, ConflictError, AuthenticationError) as error:
+            # The first attempt may have taken effect, and only its reply been lost.
+            if attempts > 1 and isinstance(error, NotFoundError) and method in ("Delete", "RemoveUser"):
+                return None
+            if attempts > 1 and not isinstance(error, NotFoundError) and method in ("AddUser", "RotateToken"):
+                raise type(error)(f"{error} {_LOST_TOKEN}") from None
+            raise
 
     def close(self) -> None:
         self._closed = True
