@@ -4,8 +4,8 @@ import hashlib
 import io
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
+from operator import call
 from pathlib import Path
-from shutil import copyfileobj
 from tempfile import TemporaryDirectory
 from threading import Lock
 from typing import IO, Any, BinaryIO
@@ -50,9 +50,7 @@ class EmbeddedTransport:
             raise LimitError(f"The file is larger than the limit of {format_bytes(self._limits.upload)}.")
         dataset = Dataset(id=new_dataset_id(), file_name=file_name, owner=OWNER, size=size)
         dataset.create_time.GetCurrentTime()
-        open_copy = self._copy(file, dataset)
-        with open_copy() as copy:
-            dataset.sha256 = hashlib.file_digest(copy, "sha256").hexdigest()  # type: ignore[call-overload]
+        open_copy, dataset.sha256 = self._copy(file, dataset)
         with self._lock:
             kept = self._contents.setdefault((file_name, dataset.sha256), dataset)
             if kept is dataset:
@@ -133,15 +131,17 @@ class EmbeddedTransport:
     def _folder(self) -> "TemporaryDirectory[str]":
         return TemporaryDirectory(prefix="sepset-", ignore_cleanup_errors=True)
 
-    def _copy(self, file: IO[bytes], dataset: Dataset) -> Callable[[], BinaryIO]:
-        """A copy, so that a data set stays as it was uploaded whatever happens to the file."""
+    def _copy(self, file: IO[bytes], dataset: Dataset) -> tuple[Callable[[], BinaryIO], str]:
+        """A copy and its digest. A data set stays as it was uploaded, whatever happens to the file."""
         file.seek(0)
         if dataset.size <= _IN_MEMORY_BYTES:
-            return partial(io.BytesIO, file.read())
-        path = Path(self._folder.name, dataset.id)
+            content = file.read()
+            return partial(io.BytesIO, content), hashlib.sha256(content).hexdigest()
+        path, digest = Path(self._folder.name, dataset.id), hashlib.sha256()
         with path.open("wb") as copy:
-            copyfileobj(file, copy, CHUNK_BYTES)
-        return lambda: path.open("rb")
+            while chunk := file.read(_IN_MEMORY_BYTES):
+                self._control.map(call, [partial(copy.write, chunk), partial(digest.update, chunk)])
+        return lambda: path.open("rb"), digest.hexdigest()
 
     def _drop_copy(self, dataset: Dataset) -> None:
         if dataset.size > _IN_MEMORY_BYTES:
