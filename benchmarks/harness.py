@@ -1,4 +1,4 @@
-"""Timing, peers in R, and printing."""
+"""What the scripts share: timing, peers in R, a measure of accuracy, and printing."""
 
 import json
 import os
@@ -6,6 +6,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import numpy as np
 from rich import box
 from rich.console import Console
 from rich.table import Table
@@ -29,6 +30,15 @@ def run_r(script, *arguments, rscript=None):
     command = [rscript or os.environ.get("RSCRIPT", "Rscript"), HERE / "peers" / script, *map(str, arguments)]
     output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
     return json.loads(output.splitlines()[-1])
+
+
+def kkt_violation(sample, precision, penalty):
+    """How far a precision matrix is from solving the graphical lasso, with its diagonal unpenalised."""
+    gradient = np.linalg.inv(precision) - sample
+    penalties = penalty * (1 - np.eye(len(sample)))
+    return np.where(
+        precision != 0, abs(gradient - penalties * np.sign(precision)), abs(gradient) - penalties
+    ).max()
 
 
 def print_table(title, rows):
