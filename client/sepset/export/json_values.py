@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 import orjson
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
     from sepset.results.result import Result
 
 _OPTIONS = orjson.OPT_NON_STR_KEYS | orjson.OPT_SERIALIZE_NUMPY
@@ -40,6 +42,8 @@ def _simpler(value: Any) -> Any:
 
 @cache
 def _conversion(kind: type) -> Callable[[Any], Any]:
+    if hasattr(kind, "itercolumns"):
+        return _rows
     for method in ("tolist", "to_pylist", "fields"):
         if hasattr(kind, method):
             return methodcaller(method)
@@ -47,6 +51,14 @@ def _conversion(kind: type) -> Callable[[Any], Any]:
         names = [field.name for field in fields(kind)]
         return lambda record: {name: getattr(record, name) for name in names}
     return dict if issubclass(kind, Mapping) else list
+
+
+def _rows(table: "pa.Table") -> list[dict[str, Any]]:
+    """As `to_pylist` does, which takes a microsecond for each cell that is a dictionary's code."""
+    import pyarrow as pa
+
+    columns = [c.cast(c.type.value_type) if pa.types.is_dictionary(c.type) else c for c in table.columns]
+    return list(pa.table(columns, table.column_names).to_pylist())
 
 
 def _with_lists_written(value: Any) -> Any:
