@@ -10,12 +10,14 @@ from sepset_engine.table import MISSING, Column, Kind
 
 def quantile_cuts(column: Column, weights: Floats | None, bins: int) -> Floats:
     """Fewer than `bins` − 1 where values are tied. No bin is empty, and each cut is a short decimal."""
-    weights = np.ones(len(column.values)) if weights is None else weights
-    counted = column.observed & (weights > 0)
-    distinct, group = np.unique(column.values[counted], return_inverse=True)
+    counted = column.observed if weights is None else column.observed & (weights > 0)
+    values = column.values[counted]
+    distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) < 2:
         return np.empty(0)
-    below = np.cumsum(np.bincount(group, weights[counted]))
+    below = np.cumsum(counts)
+    if weights is not None:
+        below = np.cumsum(weights[counted][np.argsort(values)])[below - 1]
     # Each quantile moves to the gap between values that comes closest to it.
     gaps = np.searchsorted((below[:-2] + below[1:-1]) / 2, below[-1] * np.arange(1, bins) / bins)
     return np.array([_short_decimal(distinct[gap], distinct[gap + 1]) for gap in np.unique(gaps)])

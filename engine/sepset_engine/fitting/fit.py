@@ -25,7 +25,8 @@ def fit_model(table: Table, graph: Graph, control: Control, options: Options) ->
     """The variables are the table's columns, in order. One that the graph does not name is independent."""
     Names(table.names, "column").indices(graph.nodes)
     named = set(graph.nodes)
-    joined = [c for c in table.columns if c.name in named and c.kind is not Kind.CONSTANT] or table.columns
+    varying = [column for column in table.columns if column.kind is not Kind.CONSTANT]
+    joined = [column for column in varying if column.name in named] or varying or table.columns
     gaussian = options.bins is None and not any(column.discrete for column in joined)
     table, notes = usable_columns(table, graph, gaussian)
     fit = _fit_gaussian if gaussian else _fit_binned

@@ -1,10 +1,11 @@
 """Gaussian models: covariance selection, or a regression of each node on its parents."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
 
-from sepset_engine.arrays import Floats
+from sepset_engine.arrays import Floats, Ints, Ragged
 from sepset_engine.control import Control
 from sepset_engine.covariance.gaussian_fit import IncompleteSample, fit_gaussian, maximise_by_em
 from sepset_engine.covariance.on_graph import covariance_on_graph
@@ -20,6 +21,7 @@ from sepset_engine.table import Table
 from sepset_engine.triangulation.moral import moral_edges
 
 _SINGULAR = 1e-10
+_ENTRIES_PER_BATCH = 1 << 18
 
 
 def fit_continuous(table: Table, graph: Graph, control: Control) -> tuple[GaussianModel, Report]:
@@ -55,23 +57,41 @@ def _regress(data: Table | Covariance, graph: Graph, control: Control) -> tuple[
     sample = covariance_on_graph(data, edges, control)
     keys, scales = edges[:, 0] * count + edges[:, 1], np.sqrt(sample.values[:count])
     precision, log_det = np.zeros(len(sample.values)), 0.0
-    for node, family in enumerate(parent_sets(graph)[1]):
-        control.checkpoint("fitting", node, count)
-        low, high = np.minimum.outer(family, family), np.maximum.outer(family, family)
+    for families in _in_batches(parent_sets(graph)[1]):
+        control.checkpoint("fitting", 0, 0)
+        rows, columns, nodes = families[:, :, None], families[:, None], families[:, -1]
+        low, high = np.minimum(rows, columns), np.maximum(rows, columns)
         places = np.where(low == high, low, count + np.searchsorted(keys, low * count + high))
-        correlations = sample.values[places] / np.outer(scales[family], scales[family])
-        slopes = np.linalg.lstsq(correlations[:-1, :-1], correlations[:-1, -1], rcond=_SINGULAR)[0]
-        variance = 1 - slopes @ correlations[:-1, -1]
-        if variance < _SINGULAR:
+        correlations = sample.values[places] / (scales[rows] * scales[columns])
+        slopes = _least_squares(correlations[:, :-1, :-1], correlations[:, :-1, -1])
+        variances = 1 - (slopes * correlations[:, :-1, -1]).sum(axis=1)
+        if variances.min() < _SINGULAR:
             raise InvalidInputError(
-                f"{graph.nodes[node]!r} is an exact linear function of its parents, so it has no Gaussian "
-                "density. Leave it out, or give it fewer parents."
+                f"{graph.nodes[nodes[variances.argmin()]]!r} is an exact linear function of its parents, so "
+                "it has no Gaussian density. Leave it out, or give it fewer parents."
             )
-        residual = np.append(-slopes, 1) / scales[family]
-        precision[places] += np.outer(residual, residual) / variance
-        log_det -= np.log(variance) + 2 * np.log(scales[node])
+        residuals = np.column_stack([-slopes, np.ones(len(nodes))]) / scales[families]
+        products = residuals[:, :, None] * residuals[:, None] / variances[:, None, None]
+        np.add.at(precision, places[rows <= columns], products[rows <= columns])
+        log_det -= (np.log(variances) + 2 * np.log(scales[nodes])).sum()
     model = GaussianModel(graph.nodes, sample.means, precision[:count], edges, precision[count:])
     return model, float(sample.sample_size * (log_det - count * np.log(2 * np.pi * np.e)) / 2)
+
+
+def _in_batches(families: Ragged) -> Iterator[Ints]:
+    """As the rows of matrices, each of which has families of one size."""
+    lengths = families.lengths
+    for length in np.unique(lengths):
+        starts, step = families.offsets[:-1][lengths == length], 1 + _ENTRIES_PER_BATCH // length**2
+        for first in range(0, len(starts), step):
+            yield families.values[starts[first : first + step, None] + np.arange(length)]
+
+
+def _least_squares(matrices: Floats, targets: Floats) -> Floats:
+    """The shortest solution for each symmetric matrix, so that parents may repeat each other."""
+    values, vectors = np.linalg.eigh(matrices)
+    values[values <= _SINGULAR * values[:, -1:]] = np.inf
+    return np.asarray(np.einsum("nij,nj->ni", vectors, np.einsum("nij,ni->nj", vectors, targets) / values))
 
 
 def _regress_incomplete(table: Table, graph: Graph, control: Control) -> tuple[GaussianModel, float]:

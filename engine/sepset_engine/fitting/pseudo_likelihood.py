@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from sepset_engine.arrays import Codes, Floats, Ints, offsets_of
+from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of
 from sepset_engine.control import Control
 from sepset_engine.factor_model import FactorModel
-from sepset_engine.fitting.conditional_kernels import Tables, pseudo_likelihood
+from sepset_engine.fitting.conditionals import Conditionals
 from sepset_engine.fitting.quasi_newton import Point, QuasiNewton
 from sepset_engine.fitting.samples import Samples, uniform_tables
+from sepset_engine.fitting.terms import as_tuples
 
-_TERMS_PER_CALL = 200_000
 # Where one variable predicts another perfectly, the curvature vanishes as their table grows.
 _LEAST_CURVATURE = 1e-6
 
@@ -26,11 +26,10 @@ class PseudoLikelihood:
     """
 
     def __init__(self, samples: Samples, shape: FactorModel, control: Control, smoothing: float) -> None:
-        self._tables, self._control, self._smoothing = tables_of(shape), control, smoothing
-        first_state = self._tables.first_state
-        counts = (samples.counts(shape, control) + (smoothing or 1e-6) * uniform_tables(shape))[
-            : first_state[-1]
-        ]
+        self._shape, self._control, self._smoothing = shape, control, smoothing
+        first_state = offsets_of(shape.state_counts)
+        singles = samples.tables_over(Ragged.of(zip(range(len(shape.variables)))), control)
+        counts = samples.counts(singles, control) + (smoothing or 1e-6) * uniform_tables(singles)
         shares = counts / np.repeat(np.add.reduceat(counts, first_state[:-1]), shape.state_counts)
         self._groups = _groups_by_shape(shape, first_state, shares)
         self._independent = self._centred(np.pad(np.log(shares), (0, len(shape.values) - len(shares))))
@@ -41,9 +40,7 @@ class PseudoLikelihood:
     def maximise(self, samples: Samples, tolerance: float) -> Floats:
         """The tables for complete samples, sought from the last. `value` is their log pseudo-likelihood."""
         total = float(samples.weights.sum())
-        evaluate = partial(
-            self._evaluate, np.ascontiguousarray(samples.codes.T), samples.weights / total, total
-        )
+        evaluate = partial(self._evaluate, Conditionals(samples, self._shape, self._control), total)
         self._logs, point = self._solver.minimise(evaluate, self._logs, tolerance)
         self.value = self._penalty(self._logs) - total * point.value
         return np.exp(self._logs)
@@ -51,24 +48,11 @@ class PseudoLikelihood:
     def _penalty(self, logs: Floats) -> float:
         return self._smoothing * float(np.square(logs - self._independent).sum()) / 2
 
-    def _evaluate(self, rows: Codes, shares: Floats, total: float, logs: Floats) -> Point:
-        tables, control = self._tables, self._control
-        step = max(64, _TERMS_PER_CALL // len(tables.bounds))
-
-        def run(start: int) -> tuple[float, Floats]:
-            slopes, batch = np.zeros((len(logs), 2)), slice(start, start + step)
-            scratch = np.empty(tables.first_state[-1]), np.empty(len(tables.bounds) - 1, np.int64)
-            return pseudo_likelihood(tables, logs, rows[batch], shares[batch], *scratch, slopes), slopes
-
-        value, slopes = self._penalty(logs) / total, np.zeros((len(logs), 2))
-        starts = range(0, len(rows), step)
-        for wave in range(0, len(starts), 4 * control.threads):
-            control.checkpoint("fitting", 0, 0)
-            for loss, part in control.map(run, starts[wave : wave + 4 * control.threads]):
-                value += loss
-                slopes += part
-        gradient = self._centred(slopes[:, 0] + self._smoothing * (logs - self._independent) / total, True)
-        scales = slopes[:, 1] + max(self._smoothing / total, _LEAST_CURVATURE)
+    def _evaluate(self, conditionals: Conditionals, total: float, logs: Floats) -> Point:
+        loss, slopes, curvature = conditionals.loss(logs)
+        value = (loss + self._penalty(logs)) / total
+        gradient = self._centred((slopes + self._smoothing * (logs - self._independent)) / total, True)
+        scales = curvature / total + max(self._smoothing / total, _LEAST_CURVATURE)
         gap = float(np.abs(gradient / np.sqrt(scales)).max())
         return Point(value, gradient, lambda slope: self._centred(slope / scales), gap)
 
@@ -86,22 +70,14 @@ class PseudoLikelihood:
         return centred
 
 
-def tables_of(model: FactorModel) -> Tables:
-    scopes, counts = model.scopes, model.state_counts
-    strides, lengths = np.ones_like(scopes.values), scopes.lengths
-    for back in range(2, lengths.max() + 1):
-        places = scopes.offsets[1:][lengths >= back] - back
-        strides[places] = strides[places + 1] * counts[scopes.values[places + 1]]
-    return Tables(scopes.offsets, scopes.values, strides, model.offsets, offsets_of(counts))
-
-
 def _groups_by_shape(
     model: FactorModel, first_state: Ints, shares: Floats
 ) -> list[tuple[Ints, list[Floats]]]:
     """For the tables of each shape, their entries' places, and each axis's frequencies ready to broadcast."""
     by_shape = defaultdict(list)
-    for table, scope in enumerate(model.scopes):
-        by_shape[tuple(model.state_counts[scope].tolist())].append(table)
+    shapes = Ragged(model.scopes.offsets, model.state_counts[model.scopes.values])
+    for table, shape in enumerate(as_tuples(shapes)):
+        by_shape[shape].append(table)
     groups = []
     for shape, tables in by_shape.items():
         column = np.reshape(tables, (-1, *(1,) * len(shape)))

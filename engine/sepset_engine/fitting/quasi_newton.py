@@ -1,6 +1,5 @@
 """Limited-memory BFGS (Nocedal, 1980) for convex functions, with a preconditioner that follows the point."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -9,6 +8,7 @@ import numpy as np
 from sepset_engine.arrays import Floats
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
+from sepset_engine.fitting.quasi_newton_kernels import recurse
 
 MAX_STEPS = 5000
 
@@ -39,9 +39,10 @@ class QuasiNewton:
     """Keeps the curvature it has seen, which still serves when only the function's linear term changes."""
 
     def __init__(self, size: int, control: Control) -> None:
-        self._history: deque[tuple[Floats, Floats, float]] = deque(
-            maxlen=min(30, 5 + _HISTORY_ENTRIES // size)
-        )
+        room = min(30, 5 + _HISTORY_ENTRIES // size)
+        # Of the `_pairs` since the history was last forgotten, pair k is in row k % room.
+        self._moves, self._changes = np.empty((2, room, size))
+        self._curvatures, self._pairs = np.empty(room), 0
         self._control = control
 
     def minimise(
@@ -54,28 +55,28 @@ class QuasiNewton:
             self._control.checkpoint("fitting", step, 0)
             found = self._search_line(evaluate, at, point)
             if found is None:
-                if not self._history:
+                if not self._pairs:
                     break
-                self._history.clear()
+                self._pairs = 0
                 continue
             move, reached = found
             change = reached.gradient - point.gradient
             if (curvature := float(move @ change)) > 0:
-                self._history.append((move, change, curvature))
+                row = self._pairs % len(self._moves)
+                self._moves[row], self._changes[row], self._curvatures[row] = move, change, curvature
+                self._pairs += 1
             at, point = at + move, reached
         raise NotConvergedError("The fit")
 
     def _direction(self, point: Point) -> Floats:
-        rest, shares = point.gradient.copy(), []
-        for move, change, curvature in reversed(self._history):
-            shares.append(move @ rest / curvature)
-            rest -= shares[-1] * change
+        moves, changes, curvatures = self._moves, self._changes, self._curvatures
+        rows = np.arange(max(0, self._pairs - len(moves)), self._pairs) % len(moves)
+        rest, shares = point.gradient.copy(), np.zeros(len(moves))
+        recurse(rows[::-1].copy(), moves, changes, curvatures, shares, rest)
         direction = point.precondition(rest)
-        if self._history:
-            _, change, curvature = self._history[-1]
-            direction *= curvature / (change @ point.precondition(change))
-        for move, change, curvature in self._history:
-            direction += (shares.pop() - change @ direction / curvature) * move
+        for last in rows[-1:]:
+            direction *= curvatures[last] / (changes[last] @ point.precondition(changes[last]))
+        recurse(rows, changes, moves, curvatures, shares, direction)
         return -direction
 
     def _search_line(
@@ -84,7 +85,7 @@ class QuasiNewton:
         move = self._direction(point)
         if np.abs(move).max() > _LONGEST_MOVE:
             # The curvature on record is out of date, as when a probability was once far smaller.
-            self._history.clear()
+            self._pairs = 0
             move = self._direction(point)
         move /= max(1, np.abs(move).max() / _LONGEST_MOVE)
         for _ in range(30):

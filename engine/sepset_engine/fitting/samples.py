@@ -10,10 +10,11 @@ from sepset_engine.arrays import Bools, Codes, Floats, Ints, Ragged, offsets_of
 from sepset_engine.control import Control
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.fitting.count_kernels import count_rows
+from sepset_engine.fitting.spans import run_spans
 from sepset_engine.inference.plan import table_sizes
 from sepset_engine.table import MISSING, Table
 
-_CELLS_PER_CALL = 100_000_000
+_ROWS_IN_CACHE = 2048
 # Counts, targets, values and the history of an optimiser or of EM.
 _BYTES_PER_ENTRY = 160
 
@@ -68,13 +69,13 @@ class Samples:
     def counts(self, model: FactorModel, control: Control, weights: Floats | None = None) -> Floats:
         """Laid out like the model's values. Each table counts the samples that are observed on its scope."""
         weights = self.weights if weights is None else weights
-        counts, places = np.zeros(len(model.values)), np.empty(len(weights), np.int64)
-        scopes = model.scopes
+        counts, scopes = np.zeros(len(model.values)), model.scopes
         layout = scopes.offsets, scopes.values, model.offsets, self.state_counts
-        step = 1 + _CELLS_PER_CALL // (len(weights) * int(scopes.lengths.max()))
-        for first in range(0, len(scopes), step):
-            control.checkpoint("counting", first, len(scopes))
-            count_rows(first, min(first + step, len(scopes)), *layout, self.codes, weights, places, counts)
+
+        def count(first: int, last: int) -> None:
+            count_rows(first, last, *layout, self.codes, weights, np.empty(_ROWS_IN_CACHE, np.int64), counts)
+
+        run_spans(count, len(weights) * (scopes.lengths + 1) // 4, control, "counting")
         return counts
 
 

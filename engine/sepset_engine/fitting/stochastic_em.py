@@ -5,14 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from sepset_engine.arrays import Codes, Floats, offsets_of
+from sepset_engine.arrays import Codes, Floats
 from sepset_engine.control import Control
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.fitting.conditional_kernels import gibbs_sweep
-from sepset_engine.fitting.pseudo_likelihood import tables_of
+from sepset_engine.fitting.conditionals import tables_of
 from sepset_engine.fitting.quasi_newton import NotConvergedError
 from sepset_engine.fitting.samples import Samples
-from sepset_engine.inference.plan import owners_of
 from sepset_engine.table import MISSING
 
 MAX_ROUNDS = 500
@@ -55,7 +54,9 @@ def maximise_completed(
 def _with_rows(samples: Samples, completions: list[Codes]) -> Samples:
     """The complete samples, and the completions of the others, which share their weight."""
     kept = ~samples.incomplete & (samples.weights > 0)
-    codes = np.ascontiguousarray(np.hstack([samples.codes[:, kept], *(rows.T for rows in completions)]))
+    codes = np.ascontiguousarray(
+        np.hstack([samples.codes.compress(kept, axis=1), *(rows.T for rows in completions)])
+    )
     shared = (samples.weights[samples.incomplete] / len(completions) for _ in completions)
     return replace(samples, codes=codes, weights=np.concatenate([samples.weights[kept], *shared]))
 
@@ -68,19 +69,16 @@ class _Chain:
         control.require_memory(6 * _COMPLETIONS * self.rows.nbytes, "Filling in the missing cells")
         self._cells = np.ascontiguousarray(np.argwhere(self.rows == MISSING))
         self._tables, self._control, self._random = tables_of(shape), control, np.random.default_rng(seed)
-        order = np.argsort(shape.scopes.values, kind="stable")
-        self._links = np.column_stack([owners_of(shape.scopes), self._tables.strides])[order]
-        self._first_link = offsets_of(np.bincount(shape.scopes.values))
         for column, filled in zip(samples.codes, self.rows.T, strict=True):
             seen, missing = column[column != MISSING], filled == MISSING
             filled[missing] = self._random.choice(seen if len(seen) else [0], missing.sum())
 
     def draw(self, values: Floats) -> None:
         with np.errstate(divide="ignore"):
-            model = self._tables, np.log(values), self._first_link, self._links
+            logs = np.log(values)
         logits = np.empty(self._tables.first_state[-1])
         for _ in range(_SWEEPS):
             for start in range(0, len(self._cells), _CELLS_PER_CALL):
                 self._control.checkpoint("EM", 0, 0)
                 cells = self._cells[start : start + _CELLS_PER_CALL]
-                gibbs_sweep(*model, cells, self._random.random(len(cells)), self.rows, logits)
+                gibbs_sweep(self._tables, logs, cells, self._random.random(len(cells)), self.rows, logits)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache
-from itertools import combinations
+from itertools import combinations, pairwise
 from math import prod
 
 import numpy as np
@@ -54,7 +54,8 @@ def parent_sets(graph: Graph) -> tuple[Ragged, Ragged]:
 
 def with_subsets(scopes: Ragged, state_counts: Ints, control: Control) -> Ragged:
     """Every non-empty subset of a scope, smaller ones first. A one-state variable stays only by itself."""
-    varying = [[v for v in scope.tolist() if state_counts[v] > 1] for scope in scopes]
+    states = state_counts.tolist()
+    varying = [[v for v in scope if states[v] > 1] for scope in as_tuples(scopes)]
     control.require_memory(
         _BYTES_PER_SCOPE * sum(2.0 ** len(scope) for scope in varying), "This graph's terms"
     )
@@ -65,7 +66,8 @@ def with_subsets(scopes: Ragged, state_counts: Ints, control: Control) -> Ragged
 
 
 def as_tuples(scopes: Ragged) -> Iterable[Scope]:
-    return (tuple(scope.tolist()) for scope in scopes)
+    members = tuple(scopes.values.tolist())
+    return (members[first:last] for first, last in pairwise(scopes.offsets.tolist()))
 
 
 def count_parameters(scopes: Ragged, state_counts: Ints) -> int:
