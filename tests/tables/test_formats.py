@@ -196,18 +196,24 @@ def test_the_missing_extra_is_named(monkeypatch):
         read(WRITERS["dta"]())
 
 
-def test_reading_needs_no_pandas_nor_anything_slow_to_import(tmp_path):
-    frame = SURVEY.drop(columns="town").astype({"mood": "category"}).assign(month=pd.Period("2024-01"))
-    for name, content in {"a": as_csv(frame).encode(), "b": as_ipc(frame), "c": frame.to_parquet()}.items():
-        (tmp_path / name).write_bytes(content)
+@pytest.mark.parametrize(
+    ("save", "dropped", "unwanted"),
+    [
+        (lambda frame: as_csv(frame).encode(), "town", "bs4 pandas pyarrow"),
+        (as_ipc, [], "pandas pyarrow.compute"),
+        (pd.DataFrame.to_parquet, ["smokes", "town"], "numba pandas scipy"),
+    ],
+)
+def test_reading_imports_only_what_it_needs(save, dropped, unwanted):
+    frame = SURVEY.drop(columns=dropped).astype({"mood": "category"}).assign(month=pd.Period("2024-01"))
     script = """
-import pathlib, sys
+import io, sys
 from sepset_engine.control import Control
 from sepset_worker.source import Source
 from sepset_worker.tables.reading import ReadOptions, read_table
-for path in pathlib.Path().iterdir():
-    reading = read_table(Source(path.name, 0, "", lambda: path.open("rb")), ReadOptions(), Control())
-    assert [column.name for column in reading.left_out] == ["month"]
-print(sorted({"bs4", "numba", "pandas", "scipy"} & set(sys.modules)))
+content = sys.stdin.buffer.read()
+reading = read_table(Source("-", len(content), "", lambda: io.BytesIO(content)), ReadOptions(), Control())
+print([column.name for column in reading.left_out], sorted(sys.modules.keys() & sys.argv))
 """
-    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True) == "[]\n"
+    printed = subprocess.check_output([sys.executable, "-c", script, *unwanted.split()], input=save(frame))
+    assert printed.strip() == b"['month'] []"

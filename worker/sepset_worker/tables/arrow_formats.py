@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from sepset_engine.errors import InvalidInputError
-from sepset_worker.tables.arrow_buffers import to_numpy
+from sepset_engine.table import MISSING
+from sepset_worker.tables.arrow_buffers import to_numpy, validity
 from sepset_worker.tables.cells import DATES, STAGE, Cells, Labels, Sheet, Unusable
 from sepset_worker.tables.spelling import number_label
 
@@ -99,15 +100,31 @@ def _cells(column: pa.ChunkedArray, name: str, sheet: Sheet) -> Cells:
     if pa.types.is_decimal(kind) or pa.types.is_null(kind):
         return to_numpy(_whole(column.cast(pa.float64())), np.float64)
     if pa.types.is_boolean(kind):
-        return Labels(to_numpy(_whole(column.cast(pa.int8())), np.int8, 2), ["False", "True", ""])
+        return Labels(to_numpy(_whole(column.cast(pa.int8())), np.int8, MISSING), ["False", "True", ""])
     if kind in TEXT_TYPES:
-        from sepset_worker.tables.text_column import TextColumn  # brings in Arrow's compute functions
-
-        text = TextColumn(name, sheet)
-        for start in range(0, len(column), BATCH_ROWS):
-            text.add(pa.concat_arrays(column.slice(start, BATCH_ROWS).cast(pa.large_string()).chunks))
-        return text.cells()
+        return _texts(column, name, sheet)
     return Unusable(DATES if pa.types.is_temporal(kind) else f"it holds values of type {kind}")
+
+
+def _texts(column: pa.ChunkedArray, name: str, sheet: Sheet) -> Cells:
+    # Other columns need no kernels, which are slow to load.
+    from sepset_worker.tables.scanning import PADDING
+    from sepset_worker.tables.text_batch import TextBatch
+    from sepset_worker.tables.text_column import cells_of_batches
+
+    def batch(start: int) -> TextBatch:
+        part = column.slice(start, BATCH_ROWS)
+        strings = _whole(part.cast(pa.large_string()) if part.type == pa.string_view() else part)
+        _, places, characters = strings.buffers()
+        offsets = np.frombuffer(
+            places, "i4" if part.type == pa.string() else "i8", strings.offset + len(part) + 1
+        )
+        first, last = offsets[strings.offset], offsets[-1]
+        bounds = (offsets[strings.offset :] - first).astype(np.int32)
+        ends = np.where(validity(strings), bounds[1:], bounds[:-1]) if strings.null_count else bounds[1:]
+        return TextBatch(b"".join([characters[first:last], bytes(PADDING)]), bounds[:-1] - 1, ends, len(part))
+
+    return cells_of_batches(map(batch, range(0, len(column), BATCH_ROWS)), name, sheet)
 
 
 def _categories(column: pa.ChunkedArray, is_declared: bool) -> Cells:
@@ -115,17 +132,20 @@ def _categories(column: pa.ChunkedArray, is_declared: bool) -> Cells:
     kind = column.type
     if pa.types.is_temporal(kind.value_type):
         return Unusable(DATES)
-    known: dict[str, int] = {}
+    known = {"": MISSING}
     codes = []
-    dictionary, recoding = None, np.empty(0, np.int32)
+    dictionary, recoding = None, []
     for chunk in column.chunks:
         if dictionary is None or not chunk.dictionary.equals(dictionary):
             dictionary = chunk.dictionary
             spellings = [*map(_category_label, dictionary.to_pylist()), ""]
-            recoding = np.array([known.setdefault(text, len(known)) for text in spellings], np.int32)
-        indices = to_numpy(chunk.indices.cast(pa.int32()), np.int32, -1)
-        codes.append(recoding.take(indices))
-    return Labels(np.concatenate(codes), list(known), is_declared, kind.ordered)
+            recoding = [known.setdefault(text, len(known) - 1) for text in spellings]
+        signed = chunk.indices if pa.types.is_signed_integer(kind.index_type) else chunk.indices.cast("int64")
+        indices = to_numpy(signed, NUMBER_TYPES[signed.type.id], MISSING)
+        is_unchanged = recoding == [*range(len(dictionary)), MISSING]
+        codes.append(indices if is_unchanged else np.array(recoding, np.int32).take(indices))
+    null, *spellings = known
+    return Labels(np.concatenate(codes), [*spellings, null], is_declared, kind.ordered)
 
 
 def _category_label(category: object) -> str:

@@ -6,15 +6,17 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from sepset_engine.arrays import Codes
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError, TooLargeError
 from sepset_engine.names import Names
-from sepset_engine.table import Kind
+from sepset_engine.table import MISSING, Kind
 from sepset_worker.source import Source
 from sepset_worker.tables.options import ReadOptions
-from sepset_worker.tables.spelling import MISSING_CELLS, quoted
+from sepset_worker.tables.spelling import MISSING_CELLS, parse_number, quoted
 
 STAGE = "reading the table"
 DATES = "it holds dates or times"
@@ -22,21 +24,44 @@ DATES = "it holds dates or times"
 Numbers = NDArray[Any]  # integers, or floats with NaN for missing cells
 
 
-@dataclass(frozen=True, eq=False)
+def for_kernels(values: NDArray[Any], dtype: Any) -> NDArray[Any]:
+    """Contiguous, aligned and writable: kernels would be compiled again for any other layout."""
+    return values.astype(dtype, copy=not values.flags.carray)
+
+
+@dataclass(eq=False, slots=True)
 class Labels:
     """Text cells, as indices into their spellings. A null is spelt "".
 
-    `declared` spellings are the format's own categories, in its order; `ordered` if that order is a ranking.
+    The last spelling may have the index -1. `declared` spellings are the format's own categories, in its
+    order; `ordered` if that order is a ranking. `counted` is `counts`, where they are known already.
     """
 
     codes: NDArray[Any]
     spellings: Sequence[str]
     declared: bool = False
     ordered: bool = False
+    counted: list[int] | None = None
 
-    def first_row(self, marked: NDArray[Any]) -> int:
+    @property
+    def counts(self) -> list[int]:
+        if self.counted is not None:
+            return self.counted
+        last, *counts = np.bincount(
+            self.codes.astype(np.intp) + 1, minlength=len(self.spellings) + 1
+        ).tolist()
+        return [*counts[:-1], counts[-1] + last]
+
+    def recoded(self, new_codes: list[int]) -> Codes:
+        """Each cell's state, given that of each spelling. Most readers arrange that nothing changes."""
+        last = len(new_codes) - 1
+        if new_codes == [*range(last), MISSING] and self.codes[self.codes.argmax()] < last:
+            return for_kernels(self.codes, np.int16)
+        return np.array(new_codes, np.int16).take(self.codes)
+
+    def first_row(self, marked: Sequence[bool]) -> int:
         """The first row whose spelling is marked."""
-        return int(marked[self.codes].argmax())
+        return int(np.take(marked, self.codes).argmax())
 
 
 @dataclass(frozen=True)
@@ -92,6 +117,13 @@ class Sheet:
     def nulls(self) -> frozenset[str]:
         """The spellings that are missing in every column, so that a parser may drop them."""
         return self.missing.difference(*(states or () for states in self.states.values())) | {""}
+
+    @cached_property
+    def missing_codes(self) -> list[float]:
+        """The numbers that the user calls missing, however they are spelt."""
+        marks = {".", self.decimal}
+        codes = (parse_number(text.strip(), mark) for text in self.options.missing for mark in marks)
+        return [code for code in codes if code is not None]
 
     def is_discrete(self, name: str) -> bool:
         return bool(self.states.get(name)) or self.types.get(name, Kind.CONTINUOUS) is not Kind.CONTINUOUS

@@ -1,7 +1,7 @@
 """Reads a column as it is known to be: continuous, or over given states."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from itertools import compress
 
 import numpy as np
 
@@ -9,9 +9,9 @@ from sepset_engine.arrays import Codes, Floats
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.names import Names
 from sepset_engine.table import MISSING, Kind
-from sepset_worker.tables.cells import Cells, Labels, Numbers, Sheet, Unusable
+from sepset_worker.tables.cells import Cells, Labels, Numbers, Sheet, Unusable, for_kernels
 from sepset_worker.tables.numerals import Numerals
-from sepset_worker.tables.spelling import number_label, parse_number, quoted, tidy
+from sepset_worker.tables.spelling import number_label, quoted, tidy
 from sepset_worker.tables.states import StateMeanings
 
 
@@ -26,22 +26,17 @@ def usable(cells: Cells, name: str, sheet: Sheet) -> Numbers | Labels:
 def as_floats(cells: Cells, name: str, sheet: Sheet) -> Floats:
     cells = usable(cells, name, sheet)
     numbers = Numerals(cells, name, sheet).floats() if isinstance(cells, Labels) else cells
-    return np.require(checked_numbers(numbers, name, sheet), np.float64, ["C", "W", "A"])
+    return for_kernels(checked_numbers(numbers, name, sheet), np.float64)
 
 
 def checked_numbers(numbers: Numbers, name: str, sheet: Sheet) -> Numbers:
     """The numbers without the user's missing codes, and with no infinity."""
-    if sheet.options.missing and (absent := np.isin(numbers, _missing_codes(sheet.options.missing))).any():
+    if sheet.missing_codes and (absent := np.isin(numbers, sheet.missing_codes)).any():
         numbers = np.where(absent, np.nan, numbers)
     if numbers.dtype.kind == "f" and (infinite := np.isinf(numbers)).any():
         problem = "the value is infinite. Correct it, or add 'inf' and '-inf' to `missing`."
         raise sheet.cell_error(int(infinite.argmax()), name, problem)
     return numbers
-
-
-@lru_cache(maxsize=1)
-def _missing_codes(spellings: tuple[str, ...]) -> list[float]:
-    return [code for spelling in spellings if (code := parse_number(spelling.strip())) is not None]
 
 
 def as_codes(cells: Cells, states: Sequence[str], name: str, sheet: Sheet) -> Codes:
@@ -64,14 +59,14 @@ def as_codes(cells: Cells, states: Sequence[str], name: str, sheet: Sheet) -> Co
         return meanings.find(text, decimal)
 
     codes = list(map(code_of, labels.spellings))
-    unknown = np.array([code is None for code in codes])
-    if unknown.any() and unknown[labels.codes].any():  # a declared category may never occur
+    unknown = [code is None for code in codes]
+    if any(unknown) and any(compress(labels.counts, unknown)):  # a declared category may never occur
         row = labels.first_row(unknown)
         try:
             Names(states, "state of this column").index(tidy(labels.spellings[labels.codes[row]]))
         except InvalidInputError as error:
             raise sheet.cell_error(row, name, str(error)) from None
-    return np.array([MISSING if code is None else code for code in codes], np.int16).take(labels.codes)
+    return labels.recoded([MISSING if code is None else code for code in codes])
 
 
 def kind_by_count(states: int, ordered: bool = False) -> Kind:

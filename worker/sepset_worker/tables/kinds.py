@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from math import isinf
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from sepset_engine.arrays import Codes
 from sepset_engine.errors import InvalidInputError, TooLargeError
 from sepset_engine.table import MISSING, Column, Kind
-from sepset_worker.tables.cells import DATES, Cells, Labels, Numbers, Sheet, Unusable
+from sepset_worker.tables.cells import DATES, Cells, Labels, Numbers, Sheet, Unusable, for_kernels
 from sepset_worker.tables.coding import as_codes, as_floats, checked_numbers, kind_by_count, usable
 from sepset_worker.tables.levels import find_levels
 from sepset_worker.tables.numerals import FEW_LEVELS, Numerals
@@ -22,6 +23,7 @@ ROW_NAME = re.compile(
     r"index|row|rownames?|obs|case|record|subject|participant|respondent|patient|name|#|no\.?", re.IGNORECASE
 )
 DATE_NAME = re.compile(r"(?:^|[\W_])(?:date|datetime|timestamp)$", re.IGNORECASE)
+PADDED = re.compile("0[0-9]{1,15}")  # codes such as 01 keep their spelling
 USUAL_MISSING_CODES = {-9999, -999, -99, -9, 99, 999, 9999}
 
 
@@ -48,14 +50,7 @@ def type_column(cells: Cells, name: str, sheet: Sheet) -> Column | Unusable:
     numerals = Numerals(cells, name, sheet)
     if not numerals.is_number_column or (asked and numerals.has_words):
         return _type_text(cells, numerals, name, asked, sheet)
-    column = _type_numbers(numerals.narrowest(), name, asked, sheet)
-    if isinstance(column, Column) and column.discrete:
-        padded = {
-            str(int(text)): text for text in sorted(numerals.texts) if re.fullmatch("0[0-9]{1,15}", text)
-        }
-        if padded:  # codes such as 01 keep their spelling
-            return Column(name, column.kind, column.values, tuple(padded.get(s, s) for s in column.states))
-    return column
+    return _type_numerals(cells, numerals, name, asked, sheet)
 
 
 def _discrete(name: str, codes: Codes, states: Sequence[str], asked: Kind | None, ordered: bool) -> Column:
@@ -72,31 +67,59 @@ def _too_many_states(name: str) -> TooLargeError:
     return TooLargeError(f"Column {quoted(name)} has more states than the limit of {MAX_STATES:,}.")
 
 
+def _type_numerals(
+    labels: Labels, numerals: Numerals, name: str, asked: Kind | None, sheet: Sheet
+) -> Column | Unusable:
+    """The spellings show the levels, without a look at the cells."""
+    values = numerals.numbers()
+    present = [
+        (value, count)
+        for value, count in zip(values, numerals.counts, strict=True)
+        if count and value == value and value not in sheet.missing_codes
+    ]
+    levels = sorted({value for value, _ in present})
+    is_scale = asked or (len(levels) <= FEW_LEVELS and _is_scale(levels, sum(count for _, count in present)))
+    if not is_scale or any(map(isinf, levels)):
+        return _type_numbers(numerals.floats(), name, asked, sheet)
+    if len(levels) > MAX_STATES:
+        raise _too_many_states(name)
+    codes = {level: code for code, level in enumerate(levels)}
+    padded = {int(text): text for text in sorted(numerals.texts) if PADDED.fullmatch(text)}
+    states = [padded.get(level) or number_label(level) for level in levels]
+    return _scale(
+        levels, labels.recoded([codes.get(value, MISSING) for value in values]), states, name, asked, sheet
+    )
+
+
+def _scale(
+    levels: list[Any], codes: Codes, states: list[str], name: str, asked: Kind | None, sheet: Sheet
+) -> Column:
+    if len(levels) > 2:
+        _note_missing_code(levels, name, sheet)
+    return _discrete(name, codes, states, asked, ordered=len(levels) > 2 and not ID_NAME.search(name))
+
+
 def _type_numbers(numbers: Numbers, name: str, asked: Kind | None, sheet: Sheet) -> Column | Unusable:
     numbers = checked_numbers(numbers, name, sheet)
-    found = find_levels(numbers, MAX_STATES if asked else FEW_LEVELS)
-    if found and (asked or _is_scale(*found)):
+    if found := find_levels(numbers, MAX_STATES if asked else FEW_LEVELS):
         levels, codes = found
-        if len(levels) > 2:
-            _note_missing_code(levels, name, sheet)
-        ordered = len(levels) > 2 and not ID_NAME.search(name)
-        return _discrete(name, codes, list(map(number_label, levels)), asked, ordered)
+        if asked or levels == [0, 1] or _is_scale(levels, np.count_nonzero(codes != MISSING)):
+            return _scale(levels, codes, list(map(number_label, levels)), name, asked, sheet)
     if asked:
         raise _too_many_states(name)
     if DATE_NAME.search(name) and np.fmin.reduce(numbers) > 10_000:  # 45292, 20240101 or 1704067200
         return Unusable(DATES)
     if _are_ids(numbers, name):
         return Unusable("it numbers the rows, like an id")
-    return Column(name, Kind.CONTINUOUS, np.require(numbers, np.float64, ["C", "W", "A"]))
+    return Column(name, Kind.CONTINUOUS, for_kernels(numbers, np.float64))
 
 
-def _is_scale(levels: list[Any], codes: Codes) -> bool:
+def _is_scale(levels: list[Any], observed: int) -> bool:
     """Any short column has few values, so they must also repeat, and more so if far apart."""
     count = len(levels)
-    if count <= 1 or (count == 2 and levels[0] == 0 and levels[1] == 1):
+    if count <= 1:
         return True
-    observed = int(np.count_nonzero(codes != MISSING))
-    are_whole = all(level == int(level) for level in levels)
+    are_whole = all(float(level).is_integer() for level in levels)
     if are_whole and float(levels[-1]) - float(levels[0]) < FEW_LEVELS:
         return observed > count or count == 2
     return observed >= 2 * count if count == 2 else are_whole and observed >= 5 * count
@@ -126,12 +149,12 @@ def _are_ids(numbers: Numbers, name: str) -> bool:
 def _type_categories(labels: Labels, name: str, asked: Kind | None, sheet: Sheet) -> Column | Unusable:
     texts = [text if text not in sheet.options.missing else "" for text in map(tidy, labels.spellings)]
     states = list(dict.fromkeys(filter(None, texts)))
-    counts = np.bincount(labels.codes, minlength=len(texts))
-    occurring = {text: int(count) for text, count in zip(texts, counts, strict=True) if text and count}
-    if len(states) > MAX_INFERRED_STATES:  # what a filter left of a long list
-        states = [state for state in states if state in occurring]
-    if not asked and len(occurring) > FEW_LEVELS and (reason := _why_not_states(occurring, name)):
-        return Unusable(reason)
+    if len(states) > FEW_LEVELS:
+        occurring = {text: count for text, count in zip(texts, labels.counts, strict=True) if text and count}
+        if len(states) > MAX_INFERRED_STATES:  # what a filter left of a long list
+            states = [state for state in states if state in occurring]
+        if not asked and len(occurring) > FEW_LEVELS and (reason := _why_not_states(occurring, name)):
+            return Unusable(reason)
     return _discrete(name, _recode(labels, texts, states, name), states, asked, labels.ordered)
 
 
@@ -141,10 +164,10 @@ def _type_text(
     """Spellings of one answer become its most frequent. Numbers come first, then the alphabet."""
     keys = [
         (0, number, "") if number == number else (1, 0.0, label_key(text))
-        for text, number in zip(numerals.texts, numerals.values.tolist(), strict=True)
+        for text, number in zip(numerals.texts, numerals.values, strict=True)
     ]
     groups: dict[tuple[int, float, str], dict[str, int]] = {}
-    for key, text, count in zip(keys, numerals.texts, numerals.counts.tolist(), strict=True):
+    for key, text, count in zip(keys, numerals.texts, numerals.counts, strict=True):
         if text and count:
             group = groups.setdefault(key, {})
             group[text] = group.get(text, 0) + count
@@ -172,7 +195,7 @@ def _recode(labels: Labels, texts: list[str], states: list[str], name: str) -> C
     if len(states) > MAX_STATES:
         raise _too_many_states(name)
     codes = {state: code for code, state in enumerate(states)}
-    return np.array([codes.get(text, MISSING) for text in texts], np.int16).take(labels.codes)
+    return labels.recoded([codes.get(text, MISSING) for text in texts])
 
 
 def _why_not_states(counts: dict[str, int], name: str) -> str:

@@ -6,7 +6,8 @@ import numpy as np
 
 from sepset_worker.tables.cells import Cells, Sheet, Unusable
 from sepset_worker.tables.spelling import decimal_mark, number_label
-from sepset_worker.tables.text_column import cells_of_texts
+from sepset_worker.tables.text_batch import TextBatch
+from sepset_worker.tables.text_column import cells_of_batches
 
 BYTES_PER_VALUE = 48  # a Python object, and its place in a list
 
@@ -25,7 +26,7 @@ def cells_of_values(values: Sequence[object], name: str, sheet: Sheet) -> Cells:
     if types & {list, dict}:
         return Unusable("it holds lists or objects")
     decimal = sheet.options.decimal or text_decimal(values)
-    return cells_of_texts([spell(value, decimal) for value in values], name, sheet)
+    return cells_of_batches([TextBatch.of_cells([spell(value, decimal) for value in values], 1)], name, sheet)
 
 
 def text_decimal(values: Iterable[object]) -> str:

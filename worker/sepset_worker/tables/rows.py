@@ -41,7 +41,7 @@ class Block:
 
     @cached_property
     def line_count(self) -> int:
-        return int(np.count_nonzero(np.frombuffer(self.content, np.uint8) == ord("\n")))
+        return _count(self.content, b"\n")
 
     def from_line(self, line: int) -> "Block":
         return Block(line, self.content.split(b"\n", line - self.first_line)[-1])
@@ -140,8 +140,13 @@ def _blocks(source: Source, encoding: str) -> Iterator[Block]:
             yield (block := Block(line, content))
             line += block.line_count
             # A block costs some time for each column, so those of a wide table are larger.
-            size = 4096 * len(content) // block.line_count
-            content = stream.read(min(max(size, BLOCK_BYTES), 16 * BLOCK_BYTES))
+            size = 1024 * len(content) // block.line_count
+            content = stream.read(min(max(size, BLOCK_BYTES), 4 * BLOCK_BYTES))
+
+
+def _count(content: bytes, byte: bytes) -> int:
+    """Many times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord(byte)))
 
 
 def _plain(content: bytes, source: Source, encoding: str) -> bytes:
@@ -161,7 +166,7 @@ def _finish_row(content: bytes, stream: BinaryIO, file: str) -> bytes:
 
     # Several lines, so that even the first block of a very wide table shows its layout.
     parts = [content, *(next_line() for _ in range(4))]
-    quotes = sum(part.count(b'"') for part in parts if b'"' in part)
+    quotes = sum(_count(part, b'"') for part in parts if b'"' in part)
     allowance = csv.field_size_limit()
     while quotes % 2 and allowance > 0 and (line := next_line()):
         parts.append(line)

@@ -1,6 +1,7 @@
 """Finds the state that a text plainly means, however it is spelt."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from sepset_worker.tables.spelling import label_key, parse_number, tidy
 
@@ -12,9 +13,14 @@ _TRUTHS: dict[float | str, tuple[float | str, ...]] = {
 
 class StateMeanings:
     def __init__(self, states: Sequence[str]) -> None:
-        self._codes: dict[float | str, list[int]] = {}
-        for code, state in enumerate(states):
-            self._codes.setdefault(_meaning(state, "."), []).append(code)
+        self._states = states
+
+    @cached_property
+    def _codes(self) -> dict[float | str, list[int]]:
+        codes: dict[float | str, list[int]] = {}
+        for code, state in enumerate(self._states):
+            codes.setdefault(_meaning(state, "."), []).append(code)
+        return codes
 
     def find(self, text: str, decimal: str = ".") -> int | None:
         """None unless exactly one state is meant."""

@@ -1,101 +1,128 @@
-"""Gathers a column of text batch by batch, in about the memory that its typed values will take."""
+"""Gathers columns of text batch by batch, in about the memory that their typed values will take."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from sepset_engine.arrays import Floats
-from sepset_worker.tables.arrow_buffers import to_numpy, to_strings
+from sepset_engine.table import MISSING
 from sepset_worker.tables.cells import DATES, Cells, Labels, Sheet, Unusable
 from sepset_worker.tables.numerals import Numerals
+from sepset_worker.tables.scanning import recode
 from sepset_worker.tables.spelling import are_dates
+from sepset_worker.tables.text_batch import NEVER, TextBatch
 
+FEW_SPELLINGS = 24  # more plain numbers than this are no scale
 MANY_SPELLINGS = 256
 MAX_SPELLINGS = np.iinfo(np.int16).max
-# Arrow parses only decimal points. A mark that needs a closer look becomes a character that it refuses.
-MARKS_FOR_ARROW = {",": bytes.maketrans(b",.", b".!"), "": bytes.maketrans(b",.", b"!!")}
+
+Piece = tuple["TextColumn", Floats | Labels]
 
 
 class TextColumn:
-    """Holds int16 codes of spellings until there are many; then float64, if they are numbers."""
+    """Holds int16 codes of spellings until there are many; then float64, if they are numbers.
 
-    def __init__(self, name: str, sheet: Sheet) -> None:
-        self._name, self._sheet = name, sheet
-        self._content = (
-            bytearray()
-        )  # grows in place, where a list of batches would be held twice to be joined
-        self._codes: dict[str, int] = {}
+    `position` is its place in the rows of a batch.
+    """
+
+    def __init__(self, name: str, position: int, sheet: Sheet) -> None:
+        self._name, self.position, self._sheet = name, position, sheet
+        self._values: NDArray[Any] = np.empty(0, np.int16)
         self._rows = 0
+        self._codes = {"": MISSING}
+        self._counts = [0]
+        self._learn(sheet.states.get(name) or ())
         self._holds_numbers = False
-        self._stays_text = sheet.is_discrete(name)
-        self._unusable: Unusable | None = None
+        self.patience = NEVER if sheet.is_discrete(name) else FEW_SPELLINGS
+        self.unusable: Unusable | None = None
 
     @property
     def nbytes(self) -> int:
-        return len(self._content)
+        return self._rows * self._values.itemsize
 
-    def add_texts(self, texts: Sequence[str]) -> None:
-        self.add(to_strings(texts, self._sheet.nulls))
-
-    def add(self, strings: pa.Array) -> None:
-        if self._unusable or not len(strings):
+    def add(self, piece: Floats | Labels, batch: TextBatch, expected_rows: int) -> None:
+        if self.unusable:
             return
-        looks_varied = not (self._rows or self._stays_text) and len(strings.slice(0, 64).unique()) > 24
-        if (self._holds_numbers or looks_varied) and (numbers := self._plain_numbers(strings)) is not None:
-            self._holds_numbers = True
-            self._content += numbers.data
+        if not (self._holds_numbers or isinstance(piece, Labels)):
+            numerals = (
+                self._numerals(self._values[: self._rows]) if self._rows and self.patience != NEVER else None
+            )
+            if self.patience == NEVER or (numerals and numerals.has_words):
+                [piece] = batch.read([self.position], [NEVER], self._sheet)
+            else:
+                self._hold_numbers(numerals.floats() if numerals else np.empty(0))
+        if not isinstance(piece, Labels):
+            self._extend(batch.rows, expected_rows)[:] = piece
         elif self._holds_numbers:
-            self._content += Numerals(_encode(strings), self._name, self._sheet, self._rows).floats().data
+            numbers = Numerals(piece, self._name, self._sheet, self._rows).floats()
+            self._extend(batch.rows, expected_rows)[:] = numbers
         else:
-            self._add_labels(_encode(strings))
-        self._rows += len(strings)
+            self._add_labels(piece, expected_rows)
 
     def cells(self) -> Cells:
-        if self._holds_numbers:
-            return np.frombuffer(self._content, np.float64)
-        return self._unusable or Labels(np.frombuffer(self._content, np.int16), list(self._codes))
+        values = self._values[: self._rows]
+        return self.unusable or (values if self._holds_numbers else self._labels(values))
 
-    def _add_labels(self, batch: Labels) -> None:
-        known = self._codes
-        recoding = [known.setdefault(spelling, len(known)) for spelling in batch.spellings]
-        if len(known) > MANY_SPELLINGS and not self._stays_text:
-            codes = np.concatenate([np.frombuffer(self._content, np.int16), np.take(recoding, batch.codes)])
-            numerals = Numerals(Labels(codes, list(known)), self._name, self._sheet)
-            if numerals.is_number_column:
-                self._content, self._codes, self._holds_numbers = bytearray(numerals.floats().data), {}, True
+    def _labels(self, codes: NDArray[Any]) -> Labels:
+        null, *spellings = self._codes
+        return Labels(codes, [*spellings, null], counted=self._counts)
+
+    def _numerals(self, codes: NDArray[Any]) -> Numerals:
+        return Numerals(self._labels(codes), self._name, self._sheet)
+
+    def _hold_numbers(self, numbers: Floats) -> None:
+        self._values, self._rows, self._codes = numbers, len(numbers), {}
+        self._holds_numbers, self.patience = True, 0
+
+    def _learn(self, spellings: Iterable[str]) -> None:
+        for spelling in spellings:
+            if spelling not in self._codes:
+                self._codes[spelling] = len(self._codes) - 1
+                self._counts.insert(MISSING, 0)
+
+    def _add_labels(self, piece: Labels, expected_rows: int) -> None:
+        self._learn(sorted(piece.spellings))  # the likely order of the states, which saves recoding
+        recoding = [self._codes[spelling] for spelling in piece.spellings]
+        for code, count in zip(recoding, piece.counts, strict=True):
+            self._counts[code] += count
+        if len(self._codes) > MANY_SPELLINGS and self.patience != NEVER:
+            codes = np.concatenate([self._values[: self._rows], np.take(recoding, piece.codes)])
+            if (numerals := self._numerals(codes)).is_number_column:
+                self._hold_numbers(numerals.floats())
                 return
-            self._stays_text = True
-        if len(known) > MAX_SPELLINGS:
-            many = f"it holds over {MAX_SPELLINGS:,} different texts, like an id or free text"
-            self._unusable = Unusable(DATES if are_dates(list(known)[:MANY_SPELLINGS]) else many)
-            self._content, self._codes = bytearray(), {}
+            self.patience = NEVER
+        if len(self._codes) <= MAX_SPELLINGS:
+            recode(np.array(recoding, np.int16), piece.codes, self._extend(len(piece.codes), expected_rows))
         else:
-            self._content += np.array(recoding, np.int16).take(batch.codes).data
+            many = f"it holds over {MAX_SPELLINGS:,} different texts, like an id or free text"
+            self.unusable = Unusable(DATES if are_dates(piece.spellings[:MANY_SPELLINGS]) else many)
+            self._values, self._codes, self._rows = np.empty(0), {}, 0
 
-    def _plain_numbers(self, strings: pa.Array) -> Floats | None:
-        validity, offsets, characters = strings.buffers()
-        content = characters.to_pybytes() if characters else b""
-        if self._sheet.decimal in MARKS_FOR_ARROW:
-            respelt = pa.py_buffer(content.translate(MARKS_FOR_ARROW[self._sheet.decimal]))
-            buffers = [validity, offsets, respelt]
-            strings = pa.Array.from_buffers(strings.type, len(strings), buffers, offset=strings.offset)
-        if b" " in content:
-            strings = pc.ascii_trim_whitespace(strings)
-        try:
-            return to_numpy(strings.cast(pa.float64()), np.float64)
-        except pa.ArrowInvalid:
-            return None
+    def _extend(self, rows: int, expected_rows: int) -> NDArray[Any]:
+        """Room for more rows. A list of batches would be held twice to be joined."""
+        start, self._rows = self._rows, self._rows + rows
+        if self._rows > len(self._values):
+            size = expected_rows if expected_rows >= self._rows else 2 * self._rows
+            self._values, earlier = np.empty(size, self._values.dtype), self._values
+            self._values[:start] = earlier[:start]
+        return self._values[start : self._rows]
 
 
-def _encode(strings: pa.Array) -> Labels:
-    encoded = strings.dictionary_encode("encode")
-    spellings = [spelling or "" for spelling in encoded.dictionary.to_pylist()]
-    return Labels(to_numpy(encoded.indices, np.int32), spellings)
+def read_pieces(batch: TextBatch, columns: Sequence[TextColumn], sheet: Sheet) -> list[Piece]:
+    """Any thread may do this, ahead of `add`: an outdated `patience` changes no result."""
+    wanted = [column for column in columns if not column.unusable]
+    if not (wanted and batch.rows):
+        return []
+    pieces = batch.read([column.position for column in wanted], [column.patience for column in wanted], sheet)
+    return list(zip(wanted, pieces, strict=True))
 
 
-def cells_of_texts(texts: Sequence[str], name: str, sheet: Sheet) -> Cells:
-    column = TextColumn(name, sheet)
-    column.add_texts(texts)
+def cells_of_batches(batches: Iterable[TextBatch], name: str, sheet: Sheet) -> Cells:
+    """One column, of `sheet.rows` rows."""
+    column = TextColumn(name, 0, sheet)
+    for batch in batches:
+        for _, piece in read_pieces(batch, [column], sheet):
+            column.add(piece, batch, sheet.rows)
     return column.cells()

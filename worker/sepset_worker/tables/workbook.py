@@ -20,11 +20,10 @@ from python_calamine import (
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.names import Names
 from sepset_worker.tables.cells import STAGE, Sheet
-from sepset_worker.tables.delimited import batch_of_rows
+from sepset_worker.tables.delimited import fill, split_of_rows
 from sepset_worker.tables.layout import SAMPLE_ROWS, Row, find_layout
 from sepset_worker.tables.python_values import spell, text_decimal
 from sepset_worker.tables.spelling import listed, quoted
-from sepset_worker.tables.text_column import TextColumn
 
 BYTES_PER_CELL = 200  # as the library holds it, as a Python object, and as text
 BYTES_PER_STORED_CELL = 32
@@ -34,15 +33,8 @@ LAST_CELL = re.compile(rb'<dimension ref="\w+:([A-Z]{1,3})(\d{1,7})"')
 def read_workbook(sheet: Sheet) -> None:
     rows = workbook_rows(sheet)
     layout = find_layout(rows[:SAMPLE_ROWS], sheet)
-    chosen = sheet.choose(layout.names)
-    lines, strings = batch_of_rows(
-        (row for row in rows if row.line >= layout.first_line), layout, chosen, sheet
-    )
-    sheet.rows, sheet.lines = len(lines), [lines]
-    for position, texts in zip(chosen, strings, strict=True):
-        column = TextColumn(sheet.names[position], sheet)
-        column.add(texts)
-        sheet.cells[position] = column.cells()
+    body = [row for row in rows if row.line >= layout.first_line]
+    fill(sheet, layout, [body], lambda part: split_of_rows(part, layout, sheet))
 
 
 def workbook_rows(sheet: Sheet) -> list[Row]:
