@@ -175,6 +175,7 @@ def test_a_first_row_that_could_be_either_needs_an_option():
         ("a,b\ny,n\n\nn,y\ny,y\n", ("a", "b"), 3),
         ("a,b,c\nx,,\n\ny,u,v\nx,u,w\n", ("a", "b", "c"), 3),
         ("home town\nNew York\nSan Diego\nNew York\n", ("home town",), 3),
+        ("age\n 31\n  4\n 58\n", ("age",), 3),
         ("height\n1,75\n1,8\n1,62\n", ("height",), 3),
         ('a,b\n"x;y",1\n"x;z",2\n"x;y",2\n', ("a", "b"), 3),
         ("A,B,C,D\n" + "A,B,C,A\nB,C,A,C\nC,A,B,B\n" * 2, tuple("ABCD"), 6),

@@ -1,8 +1,11 @@
 """Every format gives the same table as the clean CSV, under any name."""
 
 import gzip
+import io
+import re
 import subprocess
 import sys
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -11,6 +14,7 @@ import polars as pl
 import pyarrow as pa
 import pyreadstat
 import pytest
+import xlwt
 
 from sepset_engine.errors import InvalidInputError, TooLargeError
 from sepset_engine.table import Kind
@@ -26,9 +30,20 @@ WRITERS = {
     "jsonl": lambda: SURVEY.to_json(orient="records", lines=True).encode(),
     "json": lambda: SURVEY.to_json(orient="records", indent=2).encode("utf-16"),
     "xlsx": lambda: saved(lambda file: SURVEY.to_excel(file, index=False, startrow=2, startcol=1)),
+    "xls": lambda: old_workbook([SURVEY.columns, *SURVEY.astype(object).where(SURVEY.notna(), None).values]),
+    "ods": lambda: saved(lambda file: SURVEY.to_excel(file, index=False, startrow=1, engine="odf")),
     "dta": lambda: saved(lambda file: SURVEY.to_stata(file, write_index=False, version=118)),
     "old.dta": lambda: saved(lambda file: SURVEY.to_stata(file, write_index=False, version=114)),
 }
+
+
+def old_workbook(rows):
+    book = xlwt.Workbook()
+    page = book.add_sheet("Data")
+    for line, row in enumerate(rows):
+        for position, cell in enumerate(row):
+            page.write(line, position, cell)
+    return saved(book.save)
 
 
 def workbook(**pages):
@@ -145,15 +160,46 @@ def test_numbers_stored_as_text_beside_real_ones():
 
 
 def test_a_spreadsheet_error_names_its_cell():
-    with pytest.raises(InvalidInputError, match="row 3, column 'b': '#DIV/0!'"):
-        read(workbook(Data=[["a", "b"], [1, 0.5], [2, "#DIV/0!"], [3, 0.7]]))
+    with pytest.raises(InvalidInputError, match="row 5, column 'b': '#DIV/0!'"):
+        read(workbook(Data=[[], [], ["a", "b"], [1, 0.5], [2, "#DIV/0!"], [3, 0.7]]))
 
 
-def test_a_cell_in_the_far_corner_is_refused():
-    book = openpyxl.Workbook()
-    book.active["A1"] = book.active["XFD1048576"] = 1
-    with pytest.raises(TooLargeError, match="would need"):
-        read(saved(book.save))
+def rewritten(archive, pattern, replacement):
+    def write(file):
+        with ZipFile(io.BytesIO(archive)) as old, ZipFile(file, "w") as new:
+            for name in old.namelist():
+                new.writestr(name, re.sub(pattern, replacement, old.read(name)))
+
+    return saved(write)
+
+
+def with_stray_cell(place, stated_size):
+    book = openpyxl.load_workbook(io.BytesIO(WRITERS["xlsx"]()))
+    book.active[place] = "checked"
+    return rewritten(saved(book.save), rb'(?<=<dimension ref=")[^"]*', stated_size)
+
+
+@pytest.mark.parametrize("place", ["XFD1048576", "BZ1000000"])
+def test_a_stray_cell_that_would_exhaust_memory_is_refused(place):
+    with pytest.raises(TooLargeError, match=r"would need.*stray cells"):
+        read(with_stray_cell(place, b"A1:F63"))
+
+
+def test_so_is_one_in_an_opendocument_sheet():
+    stray = (
+        b'<table:table-row table:number-rows-repeated="1000000"><table:table-cell/></table:table-row>'
+        b'<table:table-row><table:table-cell table:number-columns-repeated="80"/>'
+        b'<table:table-cell office:value-type="float" office:value="1"/></table:table-row></table:table>'
+    )
+    with pytest.raises(TooLargeError, match="stray cells"):
+        read(rewritten(WRITERS["ods"](), b"</table:table>", stray))
+
+
+@pytest.mark.parametrize("stated_size", [b"A1", b"A1:XFD1048576"])
+def test_a_nearer_stray_cell_is_read_whatever_size_is_stated(stated_size):
+    reading = read(with_stray_cell("Z20000", stated_size))
+    assert summary(reading) == [(*about, [*values, None]) for *about, values in summary(read(CLEAN))]
+    assert [column.reason for column in reading.left_out] == ["it has no name"]
 
 
 def test_spss_labels_and_missing_codes(tmp_path):

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from sepset_engine.control import Control
 from sepset_worker.tables.cells import Labels, Sheet
 from sepset_worker.tables.options import ReadOptions
+from sepset_worker.tables.rows import Dialect
 from sepset_worker.tables.scanning import IRREGULAR, PADDING, split_rows
 from sepset_worker.tables.text_batch import NEVER, TextBatch
 from tests.tables.samples import cells, read, source
@@ -61,15 +62,23 @@ def test_spellings_that_differ_late_stay_apart(parts):
 
 
 @settings(max_examples=300)
-@given(st.lists(st.sampled_from([",", '"', '"', " ", "a", "b" * 30]), max_size=12).map("".join))
-def test_a_line_is_split_as_the_csv_module_splits_it(rest):
-    line = f"x,{rest}"
-    [expected, *_] = csv.reader([line + "\n", "\n"], skipinitialspace=True)
-    content, width = f"{line}\n".encode() + bytes(PADDING), len(expected)
-    bounds, lines = np.empty(len(content), np.int32), np.empty(1, np.int32)
+@given(st.lists(st.sampled_from([",", '"', '"', " ", "a", "b" * 30, ',"c\nd"']), max_size=12).map("".join))
+def test_a_row_is_split_as_the_csv_module_splits_it(rest):
+    text = f"x,{rest}\n"
+    [expected, *others] = csv.reader(text.splitlines(keepends=True), skipinitialspace=True)
+    content, width = text.encode() + bytes(PADDING), len(expected)
+    bounds, lines = np.empty(2 * len(content), np.int32), np.empty(text.count("\n"), np.int32)
     rows = split_rows(np.frombuffer(content, np.uint8), ord(","), width, False, bounds, lines)
-    assert rows == (IRREGULAR if "\n" in expected[-1] else 1)
-    if rows == 1:
+    if rows == IRREGULAR:
+        assert others or "\n" in "".join(expected)
+    else:
+        assert rows == 1 + len(others)
         batch = TextBatch(content, bounds, bounds[1:], 1, width + 1, is_quoted=True)
         columns = batch.read(range(width), [NEVER] * width, SHEET)
         assert [column.spellings[0].strip() for column in columns] == list(map(str.strip, expected))
+
+
+@given(st.text("a \t\n").map("{}\n".format).map(str.encode))
+def test_aligned_text_becomes_single_spaced(content):
+    expected = b"\n".join(b" ".join(line.split()) for line in content.split(b"\n"))
+    assert Dialect(" ", aligned=True).single_spaced(content) == expected

@@ -67,7 +67,7 @@ def _ahead(function: Callable[[Part], Outcome], parts: Iterator[Part], threads: 
 
 
 def _split(block: Block, dialect: Dialect, layout: Layout, sheet: Sheet) -> Split:
-    """A block with a cell of several lines, or with a fault to be named, is left to the `csv` module."""
+    """A block that seems to have a fault is left to the `csv` module, row by row, which names it."""
     content, width = dialect.single_spaced(block.content) + bytes(PADDING), len(layout.names)
     # Room for every byte to be a separator. What is not touched costs nothing.
     bounds = np.empty(len(content) + block.line_count + 2, np.int32)

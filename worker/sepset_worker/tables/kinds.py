@@ -136,14 +136,17 @@ def _note_missing_code(levels: list[Any], name: str, sheet: Sheet) -> None:
 
 def _are_ids(numbers: Numbers, name: str) -> bool:
     """Whole numbers that are named as an id, or that count the rows with few gaps."""
-    if not float(numbers[0]).is_integer() or len(numbers) < 3 or (numbers % 1 > 0).any():
+    if not float(numbers[0]).is_integer() or len(numbers) < 3:
         return False
-    if ID_NAME.search(name):
-        return True
-    if ROW_NAME.fullmatch(name) and len(np.unique(numbers)) == len(numbers):
+    span = abs(float(numbers[-1]) - float(numbers[0]))
+    may_count = len(numbers) >= 20 and len(numbers) - 1 <= span <= 2 * (len(numbers) - 1)
+    is_id, is_row_name = ID_NAME.search(name), ROW_NAME.fullmatch(name)
+    if not (may_count or is_id or is_row_name) or (numbers % 1 > 0).any():
+        return False
+    if is_id or (is_row_name and len(np.unique(numbers)) == len(numbers)):
         return True
     steps = np.diff(numbers.astype(np.float64))
-    return len(numbers) >= 20 and bool(((steps > 0).all() or (steps < 0).all()) and abs(steps.mean()) <= 2)
+    return may_count and bool((steps > 0).all() or (steps < 0).all())
 
 
 def _type_categories(labels: Labels, name: str, asked: Kind | None, sheet: Sheet) -> Column | Unusable:

@@ -32,7 +32,10 @@ class Row(NamedTuple):
     @property
     def extent(self) -> int:
         """The number of cells up to the last that is not empty."""
-        return next((at for at in range(len(self.cells), 0, -1) if self.cells[at - 1]), 0)
+        extent = len(self.cells)
+        while extent and not self.cells[extent - 1]:
+            extent -= 1
+        return extent
 
     @property
     def filled(self) -> int:
@@ -105,9 +108,10 @@ def find_layout(sample: Sequence[Row], sheet: Sheet) -> Layout:
 
 def find_decimal(sample: Sequence[Row], layout: Layout, delimiter: str) -> str:
     """The file's decimal mark, or "" if a number such as 1,234 could be meant either way."""
-    cells = {cell for row in sample if row.line >= layout.first_line for cell in row.cells}
-    if delimiter != ";" and not any("," in cell for cell in cells):
+    rows = [row.cells for row in sample if row.line >= layout.first_line]
+    if delimiter != ";" and not any("," in "".join(row) for row in rows):
         return "."
+    cells = set().union(*rows)
     in_doubt = delimiter == ";" or (delimiter != "," and any(map(is_ambiguous, cells)))
     return decimal_mark(cells) or ("" if in_doubt else ".")
 
@@ -168,7 +172,7 @@ def _is_header_of(row: Row, below: Sequence[Row], columns: int = 0) -> bool:
     """Whether the row names every column, and the next is not a header itself."""
     if not below or row.filled != (columns or len(below[0].cells)) or re.match("# (?!of )", row.cells[0]):
         return False
-    return not _Votes.on(below[0], below[1:]).words and not any(map(_is_number, row.cells))
+    return not _Votes.on(below[0], below[1:], until_word=True).words and not any(map(_is_number, row.cells))
 
 
 def _is_commented_header(rows: Sequence[Row], titles: int) -> bool:
@@ -206,7 +210,7 @@ class _Votes:
     members: int = 0  # cells like those below
 
     @classmethod
-    def on(cls, row: Row, below: Sequence[Row]) -> "_Votes":
+    def on(cls, row: Row, below: Sequence[Row], until_word: bool = False) -> "_Votes":
         votes = cls()
         others = [other for other in below if other.cells != row.cells]
         if len(others) >= 0.9 * len(below):  # files that were joined repeat their header
@@ -217,6 +221,8 @@ class _Votes:
             texts = [text for text in column if not _is_missing(text)]
             if texts and not _is_missing(cell):
                 votes._count(cell, texts, recur=any(column[text] > 1 for text in texts))
+            if until_word and votes.words:
+                break
         return votes
 
     def _count(self, cell: str, texts: list[str], recur: bool) -> None:
@@ -248,7 +254,7 @@ def _is_outlier(number: float, numbers: list[float]) -> bool:
 def _is_header(row: Row, below: Sequence[Row], sheet: Sheet) -> bool:
     cells = row.cells[: row.extent]
     numbers = [number for number in map(any_number, cells) if number is not None]
-    votes = _Votes.on(row, below)
+    votes = _Votes.on(row, below, until_word=not numbers)
     if not numbers:
         if votes.words or votes.members <= votes.strangers:
             return True

@@ -9,7 +9,7 @@ from sepset_engine.table import MISSING
 from sepset_worker.tables.cells import Numbers
 
 SMALL_SPAN = 100
-PROBE = 64
+PROBES = (14, 128)  # the first cells nearly always show a continuous column
 
 
 def find_levels(numbers: Numbers, limit: int) -> tuple[list[Any], Codes] | None:
@@ -19,7 +19,9 @@ def find_levels(numbers: Numbers, limit: int) -> tuple[list[Any], Codes] | None:
         if (span := int(high) - int(low)) <= SMALL_SPAN:
             offsets = (numbers - low if low else numbers).astype(np.int16)
             return _close_gaps(offsets, int(low), span, limit)
-    elif len({number for number in numbers[:PROBE].tolist() if number == number}) > limit:
+    elif any(
+        len({number for number in numbers[:size].tolist() if number == number}) > limit for size in PROBES
+    ):
         return None
     else:
         low, high = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
 
@@ -22,7 +23,6 @@ from sepset_worker.tables.spelling import (
     decimal_mark,
     is_ambiguous,
     number_label,
-    parse_number,
     quoted,
 )
 
@@ -160,20 +160,20 @@ def _grid_of_rows(all_rows: Sequence[Row], sheet: Sheet) -> Grid:
 
 
 def _values(rows: list[tuple[str, ...]], names: list[str], sheet: Sheet) -> Floats:
+    from sepset_worker.tables.text_batch import TextBatch  # arrays need no kernels, which are slow to load
+
     size = len(rows)
     decimal = sheet.options.decimal or decimal_mark(cell for row in (*rows[:5], rows[-1]) for cell in row)
     if not decimal and (
         doubtful := next((cell for cell in rows[0] if "," in cell and is_ambiguous(cell)), "")
     ):
         raise sheet.cell_error(0, names[rows[0].index(doubtful)], f"{quoted(doubtful)} {AMBIGUOUS}")
+    sheet.decimal = decimal or "."
+    sheet.options = replace(sheet.options, decimal=sheet.decimal)  # no column has a mark of its own
     is_upper = [len(row) for row in rows] == list(range(size, 0, -1))
-    values = np.full((size, size), np.nan)
-    for at, row in enumerate(rows):
-        sheet.control.checkpoint(STAGE, at, size)
-        start = at if is_upper else 0
-        numbers = [np.nan if cell in sheet.missing else parse_number(cell, decimal) for cell in row]
-        if None in numbers:
-            wrong = numbers.index(None)
-            raise sheet.cell_error(at, names[start + wrong], f"{quoted(row[wrong])} is not a number.")
-        values[at, start : start + len(row)] = numbers
-    return values
+    padded = (
+        ("",) * (size - len(row)) + row if is_upper else row + ("",) * (size - len(row)) for row in rows
+    )
+    sheet.control.checkpoint(STAGE, 0, 0)
+    columns = TextBatch.of_cells(chain.from_iterable(padded), size).read(range(size), [0] * size, sheet)
+    return np.array([as_floats(column, name, sheet) for column, name in zip(columns, names, strict=True)]).T

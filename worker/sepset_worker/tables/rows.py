@@ -29,6 +29,7 @@ MAX_LINE_BYTES = 16 << 20
 MAX_UNCUT_BYTES = 512 << 20
 DELIMITERS = "\t;|,"  # commas come last, as they may be decimal marks
 SEPARATOR_LINE = re.compile(rb'"?sep=([\t -!#-~])"?[,;\t]*\n', re.IGNORECASE)
+ALL_SPACES = bytes.maketrans(b"\t\v\f", b"   ")
 CONTROL_CHARACTERS = re.compile(rb"[\x00-\x08\x0e-\x1a]")
 
 
@@ -57,7 +58,13 @@ class Dialect:
     def single_spaced(self, content: bytes) -> bytes:
         if not self.aligned:
             return content
-        return b"\n".join([b" ".join(line.split()) for line in content.split(b"\n")])
+        text = np.frombuffer(b"\n" + content.translate(ALL_SPACES), np.uint8)
+        # A space goes if a space or line end follows it, and then if it starts a line.
+        for side, neighbours in ((-1, b" \n"), (1, b"\n")):
+            beside = np.roll(text, side)
+            spare = (text == ord(" ")) & np.logical_or.reduce([beside == byte for byte in neighbours])
+            text = text[~spare] if spare.any() else text
+        return text[1:].tobytes()
 
     def rows(self, block: Block, file: str, check_quotes: bool = True) -> Iterator[Row]:
         """Every row, blank ones too. A blank line has no cells."""
@@ -153,7 +160,12 @@ def _plain(content: bytes, source: Source, encoding: str) -> bytes:
     """UTF-8 with line feeds."""
     if encoding or not content.isascii():
         content = source.decode(content, encoding).encode(errors="replace")
-    return content.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in content else content
+    if b"\r" not in content:
+        return content
+    text = np.frombuffer(content, np.uint8)
+    if content.endswith(b"\r") or ((text[:-1] == ord("\r")) & (text[1:] != ord("\n"))).any():
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return content.replace(b"\r", b"")  # much faster than a search for two bytes
 
 
 def _finish_row(content: bytes, stream: BinaryIO, file: str) -> bytes:
@@ -215,6 +227,8 @@ def _may_be_spaced(body: Block, suffix: str) -> bool:
     if b" " not in body.content:
         return False
     rows = list(Dialect(" ", aligned=True).rows(body, "", check_quotes=False))
+    if all(len(row.cells) < 2 for row in rows):  # one column, aligned to the right
+        return False
     words = {word for row in rows[len(rows) // 2 :] for word in row.cells}
     if b'"' not in body.content and not _are_numbers([word for word in words if set(word) & set(";|,")]):
         return False

@@ -25,6 +25,7 @@ Words = NDArray[np.uint64]
 TAB, NEWLINE, SPACE, QUOTE, PLUS, MINUS, ZERO, LOWER_E, UPPER_E = b'\t\n "+-0eE'
 NO_BYTE = 256
 IRREGULAR = -1
+MAX_CELL_BYTES = 1 << 17  # of one that has several lines, as in the `csv` module
 WORD = 8
 PADDING = 64  # zeros after the text, since it is read many bytes at a time
 
@@ -45,12 +46,12 @@ inlined = kernel(_nrt=False, forceinline=True)
 def split_rows(
     content: Bytes, delimiter: int, width: int, keeps_empty: bool, bounds: Offsets, lines: Offsets
 ) -> int:
-    """The number of rows, or IRREGULAR unless every line is blank or a row of `width` cells.
+    """The number of rows, or IRREGULAR unless each is blank or has `width` cells, with no quote left open.
 
     Each row fills `width` + 1 of `bounds`, with the places just before it and just after each cell, and one
     of `lines`. Rows of empty cells are dropped, unless `keeps_empty`.
     """
-    rows = line = first = 0
+    rows = line = first = breaks = 0
     at, closed, is_inside = 1, -2, False
     bounds[0] = -1
     for stretch in range(0, len(content) - PADDING, PADDING):
@@ -66,6 +67,10 @@ def split_rows(
             if byte == QUOTE:
                 if is_inside:
                     closed, is_inside = position, False
+                    # Over several lines, this could be the next cell's quote after one that was left open.
+                    after = content[uint64(position + 1)]
+                    if breaks and after != delimiter and after != NEWLINE and after != QUOTE:
+                        return IRREGULAR
                 else:  # one in the middle of a cell is text, as in 5'11"
                     before = position - 1
                     while before > bounds[uint64(at - 1)] and content[uint64(before)] == SPACE:
@@ -74,10 +79,12 @@ def split_rows(
             elif not is_inside:
                 bounds[uint64(at)] = position
                 at += 1
-            if byte == NEWLINE:
-                cells = at - first - 1
-                if is_inside:
+            if byte == NEWLINE and is_inside:
+                breaks += 1
+                if position - bounds[at - 1] > MAX_CELL_BYTES:
                     return IRREGULAR
+            elif byte == NEWLINE:
+                cells = at - first - 1
                 is_case = keeps_empty and (cells > 1 or width == 1)
                 if is_case or not _is_blank(content, bounds[first] + 1, position, delimiter):
                     if cells < width or not _is_blank(content, bounds[first + width], position, delimiter):
@@ -87,8 +94,8 @@ def split_rows(
                     first += width + 1
                 bounds[first] = position
                 at = first + 1
-                line += 1
-    return rows
+                line, breaks = line + breaks + 1, 0
+    return IRREGULAR if is_inside else rows
 
 
 @intrinsic

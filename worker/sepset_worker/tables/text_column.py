@@ -14,7 +14,7 @@ from sepset_worker.tables.scanning import recode
 from sepset_worker.tables.spelling import are_dates
 from sepset_worker.tables.text_batch import NEVER, TextBatch
 
-FEW_SPELLINGS = 24  # more plain numbers than this are no scale
+FEW_SPELLINGS = 16  # a scale has no more, with those for a missing cell
 MANY_SPELLINGS = 256
 MAX_SPELLINGS = np.iinfo(np.int16).max
 
