@@ -5,6 +5,7 @@ import io
 import json
 
 import networkx as nx
+import openpyxl
 import pyarrow as pa
 import pytest
 from hypothesis import example, given, settings
@@ -14,7 +15,9 @@ from pyarrow import parquet
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError, TooLargeError
 from sepset_worker.graphs.reading import read_graph
+from sepset_worker.graphs.rows import graph_rows
 from sepset_worker.source import Source
+from sepset_worker.tables.layout import Row
 from tests.graphs.drawing import graphs, twin
 
 CHAIN = {("rain", "wet"), ("wet", "slip"), ("slip", "fall")}
@@ -102,6 +105,8 @@ def test_a_chain_as_people_save_it(content):
         ("source,target\n1,2.0\n2,3.0\n4,\n", "1 2 3 4", 2),
         ("source,target\n01,1\n", "01 1", 1),
         ("source,target\n#one,#two\n#two,#three\n", "#one #two #three", 2),
+        ("source,target\np,\nq,\nr,s\n#one,r\n", "p q r s #one", 2),
+        ("p,q,1\nq,r\nr,s\n#one,s,2\n", "p q r s #one", 4),
         ("source,target\nNA,EU\nEU,NA\n", "NA EU", 1),
         ("source,target\n", "", 0),
         ("source,target\nGröße,été\n".encode("cp1252"), "Größe été", 1),
@@ -138,6 +143,70 @@ def test_a_parquet_edge_list():
     assert named_edges(read(file.getvalue(), "edges.parquet")) == {("1", "02")}
 
 
+@pytest.mark.parametrize(
+    "target",
+    [
+        pa.array([2.0, 12345678901.0, float("nan"), None]),
+        pa.array([2, 12345678901, None, None]),
+        pa.array([" 2", "12345678901", "", None]).dictionary_encode(),
+    ],
+)
+def test_a_name_is_the_same_in_a_column_of_any_type(target):
+    file = io.BytesIO()
+    table = pa.table({"source": [1, 2, 12345678901, 7], "target": target, "notes": [[1], [], None, None]})
+    parquet.write_table(table, file, row_group_size=3)
+    graph = read(file.getvalue(), "edges.parquet")
+    assert (graph.nodes, graph.edges.tolist()) == (("1", "2", "12345678901", "7"), [[0, 1], [1, 2]])
+
+
+def workbook(rows, margin=0):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append([*[None] * margin, *row])
+    book.save(file)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("margin", [0, 2])
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [[1, 2], [2, "3"], [4.0]],
+        [["Source", "Target", "Weight"], [1, 2, 0.5], [], [2.0, " 3 ", -1], [4]],
+        [["My network"], [], ["target", "source"], [2, 1], [3, 2], [None, 4]],
+        [[None, 1, 2, 3, 4], [1, 0, 1], [2, True, None, 0.5], [3, 0, 0.5, 0, 0], [4, 0, 0, 0, False]],
+    ],
+)
+def test_a_graph_in_a_workbook(rows, margin):
+    graph = read(workbook(rows, margin), "graph.xlsx")
+    assert (graph.nodes, graph.edges.tolist()) == (("1", "2", "3", "4"), [[0, 1], [1, 2]])
+
+
+def test_a_bad_workbook_is_refused():
+    with pytest.raises(InvalidInputError, match="3 has a weight"):
+        read(workbook([["from", "to", "weight"], ["a", "b", 2], ["Total", None, 2]]), "graph.xlsx")
+    with pytest.raises(InvalidInputError, match="empty"):
+        read(workbook([]), "graph.xlsx")
+
+
+@given(
+    st.lists(st.lists(st.text('aé ,"\n', max_size=4), max_size=4), max_size=6),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+)
+def test_rows_keep_their_cells_and_lines(rows, quoting):
+    file, expected = io.StringIO(), []
+    file.write("sep=,\n")
+    for cells in [["source", "target"], *rows]:
+        row = Row(file.getvalue().count("\n") + 1, tuple(map(str.strip, cells)))
+        expected += [Row(row.line, row.cells[: row.extent])] if row.extent else []
+        csv.writer(file, quoting=quoting).writerow(cells)
+    content = file.getvalue().encode()
+    assert (
+        list(graph_rows(Source("g.csv", len(content), "", lambda: io.BytesIO(content)), Control()))
+        == expected
+    )
+
+
 def test_graphml_names_defaults_and_hyperedges():
     keys = '<key id="v" attr.name="name"/><key id="s" attr.name="states"><default>3</default></key>'
     nodes = "".join(f'<node id="n{at}"><data key="v">{name}</data></node>' for at, name in enumerate("xyz"))
@@ -155,6 +224,9 @@ def test_graphml_names_defaults_and_hyperedges():
         ("g.csv", "age,sex,smokes\n31,f,no\n45,m,yes\n", "Line 1 should be two nodes"),
         ("g.csv", "p,q,r\n0,1,1\n1,0,0\n1,1,0\n0,0,1\n", "Line 1 should be two nodes"),
         ("g.csv", "source,target\na,b\nb,c,d\n", "Line 3 has 3 cells"),
+        ("g.csv", 'source,target\n"a\n\nb",c\n\nb,c,d\n', "Line 6 has 3 cells"),
+        ("g.csv", 'source,target\n"a,b\nb,c\n"c",d\n', "line 2: a quote is not closed"),
+        ("g.csv", "source,target\n" + "rain,wet\n" * 300_000 + "b,c,d\n", "Line 300002 has 3 cells"),
         ("g.csv", "rain-wet\nwet-slip\n", "No line has two nodes"),
         ("g.csv", "source,target,weight\na,b,2\nTotal,,2\n", "Line 3 has a weight"),
         ("g.txt", "1 -> 2\n2 -> 3\n", "not '->'"),
@@ -168,6 +240,7 @@ def test_graphml_names_defaults_and_hyperedges():
         ("g.gr", "1 2\n", "starts with the line"),
         ("g.gr", "p tw 3 2\n1 2\n", "declares 2 edges, but has 1"),
         ("g.gr", "c note\np tw 3 1\n0 2\n", "Line 3"),
+        ("g.gr", "p tw 3 2\n1 2\nc note\n\n2 4\n", "Line 5"),
         ("g.gr", "p tw 999999999999 0\n", "would need"),
         ("g.json", '{"nodes": [', "not valid JSON"),
         ("g.json", "[" * 100_000, "not valid JSON"),
@@ -190,6 +263,7 @@ def test_graphml_names_defaults_and_hyperedges():
             "mixes",
         ),
         ("g.graphml", '<!DOCTYPE g [<!ENTITY e "x">]>' + graphml('<node id="&e;"/>'), "never expanded"),
+        ("g.graphml", f'<!--{" " * 50_000}--><!DOCTYPE g [<!ENTITY e "x">]>' + graphml(""), "never expanded"),
     ],
     ids=lambda value: repr(value)[:40],
 )

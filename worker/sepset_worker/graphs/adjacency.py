@@ -1,54 +1,52 @@
 """A graph as a square matrix, in which every entry off the diagonal that is not zero is an edge."""
 
-from functools import cache
-from itertools import dropwhile
-
 import numpy as np
 
+from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
 from sepset_worker.graphs.building import Sketch
-from sepset_worker.tables.layout import Row
+from sepset_worker.graphs.grid import Grid, numbers_in
 from sepset_worker.tables.spelling import any_number
 
 _TRUTHS = {"": 0.0, "false": 0.0, "true": 1.0}
+_BYTES_PER_ENTRY = 48
 
 
-def read_adjacency(rows: list[Row], directed: bool | None) -> Sketch | None:
+def read_adjacency(rows: Grid, directed: bool | None, control: Control) -> Sketch | None:
     """None if the rows are not such a matrix."""
-    grid = [row.cells for row in dropwhile(lambda row: len(row.cells) == 1 or row.cells[0][:2] == "# ", rows)]
-    if len(grid) < 3 or len(grid) - len(grid[0]) not in (0, 1):
+    untitled = (at for at, (_, cells) in enumerate(rows) if len(cells) > 1 and cells[0][:2] != "# ")
+    rows = rows[next(untitled, len(rows)) :]
+    if len(rows) < 3 or len(rows) - rows.widths[0] not in (0, 1):
         return None
-    first, *below = grid
-    header = first[len(first) - len(below) :]
+    first, below = rows.row(0).cells, rows[1:]
+    header = list(first[len(first) - len(below) :])
     # Among numbers alone, the first column of a symmetric matrix would pass for names.
     has_names = not first[0] or any_number(header[0]) is None or len(first) == len(below)
-    is_labelled = has_names and header == tuple(cells[0] for cells in below)
+    is_labelled = has_names and header == below.columns(0).to_pylist()
     if is_labelled:
-        names, entries = list(header), [cells[1:] for cells in below]
-    elif len(grid) > len(first):
+        names, entries = header, below.without_first_column()
+    elif len(rows) > len(first):
         names, entries = list(first), below
     else:
-        names, entries = list(map(str, range(len(grid)))), grid
-    size, number = len(names), cache(lambda cell: _TRUTHS.get(cell.lower(), any_number(cell)))
-    if len(set(names)) < size or any(len(cells) > size for cells in entries):
+        names, entries = list(map(str, range(len(rows)))), rows
+    size = len(names)
+    if len(set(names)) < size or entries.widths.max() > size:
         return None
-    if not is_labelled and any(len(cells) < size for cells in entries):
+    if not is_labelled and entries.widths.min() < size:
         return None
-    values = np.zeros((size, size))
-    for at, cells in enumerate(entries):
-        if None in (numbers := list(map(number, cells))):
-            return None
-        values[at, : len(cells)] = numbers
-    is_symmetric = np.array_equal(values != 0, values.T != 0)
+    control.require_memory(_BYTES_PER_ENTRY * size**2, f"An adjacency matrix of {size:,} nodes")
+    values = numbers_in(entries.columns(*range(size)), _TRUTHS).reshape(size, size)
+    if np.isnan(values).any():
+        return None
+    is_edge = values != 0
     # A short edge list of numbers can be square too.
-    is_binary = size > 2 and np.isin(values, (0, 1)).all()
-    is_plain = is_binary or (size > 2 and np.allclose(values, values.T))
-    if not (is_plain or (is_labelled and (not first[0] or any_number(names[0]) is None))):
+    is_named = is_labelled and (not first[0] or any_number(names[0]) is None)
+    if not (is_named or (size > 2 and ((values == is_edge).all() or np.allclose(values, values.T)))):
         return None
-    if directed is None and not is_symmetric:
+    if directed is None and not np.array_equal(is_edge, is_edge.T):
         raise InvalidInputError(
             "The adjacency matrix is not symmetric. Give `directed` as true, for edges from rows to columns, "
             "or as false."
         )
-    np.fill_diagonal(values, 0)
-    return Sketch(names, [(names[row], names[column]) for row, column in np.argwhere(values).tolist()])
+    np.fill_diagonal(is_edge, False)
+    return Sketch(names, np.argwhere(is_edge))

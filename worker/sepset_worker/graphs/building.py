@@ -1,11 +1,11 @@
 """From names to a checked graph, whatever the source."""
 
-from collections.abc import Iterator, Mapping
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from graphlib import CycleError, TopologicalSorter
-from itertools import chain
-from typing import Any
+from itertools import count
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,23 +24,36 @@ _CYCLE_NODES_SHOWN = 12
 
 @dataclass
 class Sketch:
-    """A graph as its source has it: perhaps with loops, repeats, and nodes that only edges name."""
+    """A graph as its source has it, perhaps with loops and repeats. Edges and terms number the nodes."""
 
-    nodes: list[str] = field(default_factory=list)
-    edges: list[tuple[str, str]] = field(default_factory=list)
+    nodes: Sequence[str]
+    edges: Ints
     directed: bool = False
-    terms: list[list[str]] = field(default_factory=list)
-    state_counts: dict[str, Any] = field(default_factory=dict)
+    terms: Sequence[Sequence[int]] = ()
+    state_counts: Mapping[str, Any] = field(default_factory=dict)
+
+    @classmethod
+    def of_names(
+        cls,
+        nodes: Iterable[str],
+        ends: Iterable[str],
+        directed: bool,
+        terms: Iterable[Iterable[str]],
+        state_counts: Mapping[str, Any],
+    ) -> Self:
+        """`ends` has two names for each edge. Nodes that only edges or terms name follow those listed."""
+        numbers: dict[str, int] = defaultdict(count().__next__)
+        deque(map(numbers.__getitem__, nodes), maxlen=0)
+        edges = np.fromiter(map(numbers.__getitem__, ends), np.int64).reshape(-1, 2)
+        groups = [[numbers[name] for name in term] for term in terms]
+        return cls(tuple(numbers), edges, directed, groups, state_counts)
 
 
 def build_graph(sketch: Sketch, control: Control) -> Graph:
-    """Nodes and edges keep the order in which they first appear."""
-    ends = list(chain.from_iterable(sketch.edges))
-    nodes = tuple(dict.fromkeys(chain(sketch.nodes, ends, chain.from_iterable(sketch.terms))))
+    """Edges keep the order in which they first appear."""
+    nodes, pairs = tuple(sketch.nodes), sketch.edges
     _check_names(nodes)
-    numbers = {name: number for number, name in enumerate(nodes)}
-    pairs = np.fromiter(map(numbers.__getitem__, ends), np.int64, len(ends)).reshape(-1, 2)
-    groups = dict.fromkeys(tuple(sorted({numbers[name] for name in term})) for term in sketch.terms)
+    groups = dict.fromkeys(tuple(sorted(set(term))) for term in sketch.terms)
     if sketch.directed:
         if groups:
             raise InvalidInputError("A directed graph cannot have terms: a node and its parents make one.")
@@ -49,12 +62,9 @@ def build_graph(sketch: Sketch, control: Control) -> Graph:
         members = Ragged.of(groups)
         control.require_memory(BYTES_PER_PAIR * pair_count(members), "The edges within the graph's terms")
         pairs = np.concatenate([pairs, pairs_within(members)])
-    pairs = pairs[pairs[:, 0] != pairs[:, 1]]
-    _, firsts = np.unique(pairs.min(axis=1) * len(nodes) + pairs.max(axis=1), return_index=True)
     terms = tuple(group for group in groups if len(group) > 2)
-    return with_state_counts(
-        Graph(nodes, pairs[np.sort(firsts)], sketch.directed, terms), sketch.state_counts
-    )
+    graph = Graph(nodes, _without_repeats(pairs, len(nodes)), sketch.directed, terms)
+    return with_state_counts(graph, sketch.state_counts)
 
 
 def with_state_counts(graph: Graph, given: Mapping[str, Any]) -> Graph:
@@ -90,14 +100,23 @@ def _check_names(nodes: tuple[str, ...]) -> None:
         raise InvalidInputError("A node of the graph has a name that is not valid Unicode.") from None
 
 
+def _without_repeats(pairs: Ints, node_count: int) -> Ints:
+    """Nor loops. Of an edge and its reverse, the first stays."""
+    a, b = pairs.T
+    keys = np.minimum(a, b) * node_count + np.maximum(a, b)
+    is_kept = a != b
+    ascending = np.sort(keys)
+    if (is_repeat := ascending[1:] == ascending[:-1]).any():
+        is_first = np.zeros(len(keys), np.bool_)
+        is_first[np.minimum.reduceat(np.argsort(keys), np.flatnonzero(np.r_[True, ~is_repeat]))] = True
+        is_kept &= is_first
+    return np.compress(is_kept, pairs, axis=0)
+
+
 def _refuse_cycle(nodes: tuple[str, ...], arcs: Ints) -> None:
-    sorter: TopologicalSorter[int] = TopologicalSorter()
-    for parent, child in arcs.tolist():
-        sorter.add(child, parent)
-    try:
-        sorter.prepare()
-    except CycleError as error:
-        cycle = [repr(nodes[node]) for node in error.args[1]]
+    from sepset_engine.separation.reachability import directed_cycle  # SciPy is slow to import
+
+    if cycle := [repr(nodes[node]) for node in directed_cycle(arcs, len(nodes))]:
         if len(cycle) > _CYCLE_NODES_SHOWN:
             cycle[_CYCLE_NODES_SHOWN - 2 : -1] = [f"({len(cycle) - _CYCLE_NODES_SHOWN + 1:,} more)"]
-        raise InvalidInputError(f"The directed graph has a cycle: {' → '.join(cycle)}.") from None
+        raise InvalidInputError(f"The directed graph has a cycle: {' → '.join(cycle)}.")

@@ -1,12 +1,14 @@
 """A graph as a table with an edge in each row, or a node alone."""
 
 import re
-from collections import Counter
 from dataclasses import dataclass
-from itertools import chain
 
+import numpy as np
+
+from sepset_engine.arrays import Ints
 from sepset_engine.errors import InvalidInputError
 from sepset_worker.graphs.building import Sketch
+from sepset_worker.graphs.grid import Grid, coded, matching, numbers_in, starting
 from sepset_worker.tables.layout import SAMPLE_ROWS, Row
 from sepset_worker.tables.spelling import MISSING_CELLS, any_number, listed, tidy
 
@@ -35,6 +37,7 @@ _SHORT_HEADERS = {
 _WEIGHT = re.compile(r".*weight|w|value|score|strength|p?cor(r(elation)?)?|count|freq(uency)?|n|[vx]3")
 # The apostrophe that keeps a spreadsheet from running a name as a formula.
 _DEFUSED = re.compile(r"(^|[;\t\r\n])'(?=[\s\"]*[=+\-@])")
+_MISSING_WEIGHTS = dict.fromkeys(map(str.lower, MISSING_CELLS), 0.0)
 _MODEL_ENTRIES = ("factor", "assignment", "value")
 _ARROWS = {"->", "<-", "--", "-->", "→", "<->"}
 _ADVICE = "Start the file with a header such as source,target, or parent,child for a directed graph."
@@ -51,48 +54,60 @@ class _Header:
     width: int = 0
 
 
-def read_edge_list(rows: list[Row]) -> Sketch:
+def read_edge_list(rows: Grid) -> Sketch:
     """Columns other than the two ends, such as weights, are not read."""
-    header, body = _split_header([row for row in rows if not row.cells[0].startswith("```")])
-    sketch = Sketch(directed=header.directed or _has_directed_kind(header, body))
-    for line, cells in body:
-        if header.width and len(cells) > header.width:
-            raise InvalidInputError(f"Line {line} has {len(cells)} cells, but the header has {header.width}.")
-        ends = [cells[at] for at in (header.first, header.second) if at < len(cells) and cells[at]]
-        sketch.nodes += ends
-        if len(ends) == 2:
-            sketch.edges.append((ends[0], ends[1]))
-        elif any(map(any_number, cells[max(header.first, header.second) + 1 :])):
-            raise InvalidInputError(f"Line {line} has a weight, but not the two ends of an edge.")
-    return _respelt(sketch)
+    header, body = _split_header(rows.where(~starting(rows.columns(0), "```")))
+    directed = header.directed or _has_directed_kind(header, body)
+    for line, cells in body[body.widths > header.width] if header.width else ():
+        raise InvalidInputError(f"Line {line} has {len(cells)} cells, but the header has {header.width}.")
+    names, ends = coded(body.columns(header.first, header.second))
+    edges = ends.reshape(-1, 2)
+    if "" in names:
+        blank, last = names.index(""), max(header.first, header.second)
+        is_lone = (edges == blank).any(axis=1)
+        for line, cells in body[is_lone & (body.widths > last + 1)]:
+            if any(map(any_number, cells[last + 1 :])):
+                raise InvalidInputError(f"Line {line} has a weight, but not the two ends of an edge.")
+        del names[blank]
+        edges = (edges - (edges > blank))[~is_lone]
+    _refuse_strays(names, edges)
+    return Sketch(*_respelt(names, edges), directed)
 
 
-def _split_header(rows: list[Row]) -> tuple[_Header, list[Row]]:
+def _split_header(rows: Grid) -> tuple[_Header, Grid]:
     for at, row in enumerate(rows[:SAMPLE_ROWS]):
         if (header := _named_header(row)) and not _follows_edges(rows, at):
-            return _beside_row_names(header, _without_comments(rows[at + 1 :]))
+            return header, _without_row_names(header, _without_comments(rows[at + 1 :]))
     rows = _without_comments(rows)
-    if rows and rows[0].cells == _MODEL_ENTRIES:
+    if rows and rows.row(0).cells == _MODEL_ENTRIES:
         raise InvalidInputError(
             "It lists a model's entries, not edges. Save the model as .sepset or .graphml."
         )
-    start = next((at for at, row in enumerate(rows) if len(row.cells) > 1), None)
-    if start is None:
+    if not (is_split := rows.widths > 1).any():
         raise InvalidInputError("No line has two nodes. Put a comma between the two ends of each edge.")
-    first, below = rows[start], rows[start + 1 :]
-    if _is_header(first.cells, below):
-        skipped = int(not first.cells[0])
-        return _beside_row_names(_Header(skipped, skipped + 1, width=len(first.cells)), below)
+    start = int(is_split.argmax())
+    first, below = rows.row(start).cells, rows[start + 1 :]
+    if _is_header(first, below):
+        skipped = int(not first[0])
+        header = _Header(skipped, skipped + 1, width=len(first))
+        return header, _without_row_names(header, below)
     # Above the edges, a word is a node without any, and several words are a title.
-    rows = [row for row in rows[:start] if " " not in row.cells[0]] + rows[start:]
-    for line, cells in rows:
-        if len(cells) > 2 and not cells[2].startswith("{") and (len(cells) > 3 or not _is_weight(cells[2])):
-            raise InvalidInputError(
-                f"Line {line} should be two nodes and perhaps a weight, not {listed(cells)}. If this is an "
-                "edge list with more columns, name the two that hold the ends source and target. If it is a "
-                "table of samples, `estimate` finds its graph."
-            )
-    return _Header(), rows
+    is_kept = np.ones(len(rows), np.bool_)
+    is_kept[:start] = ~matching(rows[:start].columns(0), " ")
+    _require_weights(rows.where(rows.widths > 2))
+    return _Header(), rows.where(is_kept)
+
+
+def _require_weights(rows: Grid) -> None:
+    """Without a header, only a weight or NetworkX's dictionary may follow the two ends."""
+    rows = rows.where(~starting(rows.columns(2), "{"))
+    is_odd = (rows.widths > 3) | np.isnan(numbers_in(rows.columns(2), _MISSING_WEIGHTS))
+    for line, cells in rows[is_odd]:
+        raise InvalidInputError(
+            f"Line {line} should be two nodes and perhaps a weight, not {listed(cells)}. If this is an "
+            "edge list with more columns, name the two that hold the ends source and target. If it is a "
+            "table of samples, `estimate` finds its graph."
+        )
 
 
 def _key(cell: str) -> str:
@@ -114,88 +129,105 @@ def _named_header(row: Row) -> _Header | None:
     return None
 
 
-def _follows_edges(rows: list[Row], at: int) -> bool:
+def _names_in(rows: Grid) -> set[str]:
+    return set(rows.columns(0, 1).unique().to_pylist()) - {""}
+
+
+def _follows_edges(rows: Grid, at: int) -> bool:
     """Whether the rows above one that reads like a header are edges, and no titles."""
-    names = set(chain.from_iterable(row.cells[:2] for row in rows[at : at + SAMPLE_ROWS]))
-    return any(len(cells) == len(rows[at].cells) and names.intersection(cells[:2]) for _, cells in rows[:at])
+    names = _names_in(rows[at : at + SAMPLE_ROWS])
+    return any(len(cells) == rows.widths[at] and names.intersection(cells[:2]) for _, cells in rows[:at])
 
 
-def _without_comments(rows: list[Row]) -> list[Row]:
+def _without_comments(rows: Grid) -> Grid:
     """A row that starts with # is an edge only if it has the shape of one, as nodes may be hashtags."""
-    plain = [row for row in rows if row.cells[0][:1] not in ("#", "%")]
-    if len(plain) == len(rows):
+    is_plain = ~starting(rows.columns(0), "#", "%")
+    if is_plain.all():
         return rows
-    width = Counter(len(row.cells) for row in plain or rows).most_common(1)[0][0]
+    is_split = rows.widths > 1
+    usual = rows.widths[is_plain & is_split]
+    if not len(usual):
+        usual = np.bincount(rows.widths[is_split], minlength=1).argmax(0, keepdims=True)
+    is_shaped = ~is_plain & np.isin(rows.widths, usual)
+    firsts, has_weight = rows[is_shaped].columns(0), ~np.isnan(numbers_in(rows[is_shaped].columns(2), {}))
+    is_shaped[is_shaped] = matching(firsts, "(?s)^.[^ ]") | (matching(firsts, "^. ") & has_weight)
+    return rows[is_plain | is_shaped]
 
-    def is_edge(cells: tuple[str, ...]) -> bool:
-        has_weight = len(cells) > 2 and any_number(cells[2]) is not None
-        return len(cells) == width > 1 and len(cells[0]) > 1 and (cells[0][1] != " " or has_weight)
 
-    return [row for row in rows if row.cells[0][:1] not in ("#", "%") or is_edge(row.cells)]
-
-
-def _beside_row_names(header: _Header, body: list[Row]) -> tuple[_Header, list[Row]]:
+def _without_row_names(header: _Header, body: Grid) -> Grid:
     """R's write.table numbers the rows, and leaves that column out of the header."""
-    if all(len(cells) == header.width + 1 and cells[0] == str(at) for at, (_, cells) in enumerate(body, 1)):
-        return header, [Row(line, cells[1:]) for line, cells in body]
-    return header, body
+    are_wider = (body.widths == header.width + 1).all()
+    if are_wider and np.array_equal(numbers_in(body.columns(0), {}), np.arange(1, len(body) + 1)):
+        return body.without_first_column()
+    return body
 
 
 def _is_weight(cell: str) -> bool:
     return cell in MISSING_CELLS or any_number(cell) is not None
 
 
-def _is_header(cells: tuple[str, ...], below: list[Row]) -> bool:
+def _is_header(cells: tuple[str, ...], below: Grid) -> bool:
     """Whether the first row names the columns, when its names are not the usual ones."""
     if not cells[0] and len(cells) in (3, 4):
         return True
-    names = set(chain.from_iterable(row.cells[:2] for row in below))
     if len(cells) > 2:
         is_usual = cells[:2] == ("a", "b")
         if _WEIGHT.fullmatch(_key(cells[2])):
             return len(cells) == 3 or is_usual
-        return is_usual and cells[2].isidentifier() and not (_is_weight(cells[2]) or names & set(cells[:3]))
-    if not names:
-        return False
+        is_word = cells[2].isidentifier() and not _is_weight(cells[2])
+        return is_usual and is_word and _names_in(below).isdisjoint(cells[:3])
     if cells == ("0", "1"):  # as pandas names columns
-        return not any(map(str.isdecimal, names))
-    if names.intersection(cells) or any(any_number(cell) is not None for cell in cells):
+        return bool(below) and not matching(below.columns(0, 1), r"^\d+$").any()
+    if any(any_number(cell) is not None for cell in cells):
+        return False
+    if not below or not (names := _names_in(below)).isdisjoint(cells):
         return False
     if cells in _SHORT_HEADERS:
         return _SHORT_HEADERS[cells[0], cells[1]] not in names
     if all(map(str.isdecimal, names)):
         return True
-    if len({re.sub(r"\d+", "0", name) if len(name) > 1 else "" for name in (*cells, *names)}) == 1:
+    # Single letters, or one stem with different numbers.
+    names.update(cells)
+    if max(map(len, names)) == 1 or len(set(re.sub(r"\d+", "0", "\n".join(names)).split("\n"))) == 1:
         return False
     raise InvalidInputError(f"The first row, {listed(cells)}, could be a header or an edge. {_ADVICE}")
 
 
-def _has_directed_kind(header: _Header, body: list[Row]) -> bool:
-    at = header.kind
-    kinds = set() if at is None else {row.cells[at].lower() for row in body if at < len(row.cells)}
+def _has_directed_kind(header: _Header, body: Grid) -> bool:
+    kinds = set() if header.kind is None else set(map(str.lower, coded(body.columns(header.kind))[0]))
     if kinds >= {"directed", "undirected"}:
         raise InvalidInputError("It mixes directed and undirected edges.")
     return "directed" in kinds
 
 
-def _respelt(sketch: Sketch) -> Sketch:
-    """Undo what writers do to names, and refuse what cannot be meant as one."""
-    names = dict.fromkeys(sketch.nodes)
-    if arrows := _ARROWS.intersection(names):
+def _refuse_strays(names: list[str], edges: Ints) -> None:
+    """What cannot be meant as a name."""
+    strays = (_ARROWS | MISSING_CELLS).intersection(names)
+    if arrows := strays & _ARROWS:
         raise InvalidInputError(f"Put a comma between the ends of an edge, not {min(arrows)!r}. {_ADVICE}")
-    if blanks := MISSING_CELLS.intersection(names).difference(a for a, _ in sketch.edges):
+    if blanks := [name for name in strays if names.index(name) not in edges[:, 0]]:
         raise InvalidInputError(
             f"{min(blanks)!r} could be a node or a missing cell. Leave the cell empty for a node without "
             "edges, or give the graph as JSON or GraphML."
         )
+
+
+def _respelt(names: list[str], edges: Ints) -> tuple[list[str], Ints]:
+    """Undo what writers do to names."""
+    text = "\n".join([*names, ""])
     # pandas writes whole numbers as 1.0 in a column that has an empty cell.
-    are_whole = all(name.removesuffix(".0").isdecimal() for name in names)
-    is_mixed = are_whole and any(map(str.isdecimal, names))
-    spellings: dict[str, str] = {}
-    first_seen: dict[str, str] = {}
-    for name in names:
-        plain = name.removesuffix(".0") if is_mixed else _DEFUSED.sub(r"\1", name)
-        # Names that look the same are the same.
-        spellings[name] = first_seen.setdefault(tidy(plain).replace("\xa0", " "), plain)
-    edges = [(spellings[a], spellings[b]) for a, b in sketch.edges]
-    return Sketch(list(spellings.values()), edges, sketch.directed)
+    are_whole = ".0\n" in text and all(name.removesuffix(".0").isdecimal() for name in names)
+    if are_whole and any(map(str.isdecimal, names)):
+        names = [name.removesuffix(".0") for name in names]
+    elif "'" in text and _DEFUSED.search(text):
+        names = [_DEFUSED.sub(r"\1", name) for name in names]
+    elif _looks(text) == text.strip():
+        return names, edges
+    spellings: dict[str, tuple[int, str]] = {}
+    numbers = [spellings.setdefault(_looks(name), (len(spellings), name))[0] for name in names]
+    return [name for _, name in spellings.values()], np.array(numbers, np.int64)[edges]
+
+
+def _looks(text: str) -> str:
+    """Equal for names that look the same."""
+    return tidy(text).replace("\xa0", " ")

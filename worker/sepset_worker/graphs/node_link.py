@@ -2,6 +2,9 @@
 
 import json
 import reprlib
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
 from typing import Any
 
 from sepset.graph import terms_of
@@ -9,6 +12,7 @@ from sepset_engine.errors import InvalidInputError
 from sepset_worker.graphs.building import Sketch
 
 _END_KEYS = (("source", "target"), ("a", "b"), ("from", "to"))
+_SCALARS = frozenset({str, int, float, bool})
 
 
 def read_node_link(text: str) -> Sketch:
@@ -27,19 +31,21 @@ def read_node_link(text: str) -> Sketch:
     if edge_key not in document:
         raise InvalidInputError('A graph in JSON has a list named "edges" or "links".')
     entries = _field(document, "nodes", list)
-    nodes = [_node(entry) for entry in entries]
-    if len(set(nodes)) < len(set(map(repr, map(_identifier, entries)))):
+    nodes = list(map(_name, entries))
+    if len(set(nodes)) < len(nodes) and len(set(nodes)) < len(set(map(repr, map(_identifier, entries)))):
         raise InvalidInputError('Two nodes have the same name, as 1 and "1" would.')
     # Without ids, D3 refers to a node by its place in the list.
-    by_place = nodes if all(isinstance(entry, dict) and "id" not in entry for entry in entries) else []
+    are_places = entries and all(isinstance(entry, dict) and "id" not in entry for entry in entries)
+    pairs = map(partial(_by_place, nodes) if are_places else _ends, _field(document, edge_key, list))
+    ends = list(chain.from_iterable(pairs))
     states = {
         name: entry["states"]
         for name, entry in zip(nodes, entries, strict=True)
         if isinstance(entry, dict) and entry.get("states") is not None
     }
-    return Sketch(
+    return Sketch.of_names(
         nodes,
-        [_edge(entry, by_place) for entry in _field(document, edge_key, list)],
+        map(str if _SCALARS.issuperset(map(type, ends)) else _name, ends),
         _field(document, "directed", bool),
         terms_of(_members(document.get("terms") or attributes.get("terms") or [])),
         states | _field(document, "state_counts", dict),
@@ -64,29 +70,33 @@ def _identifier(entry: Any) -> Any:
     return entry.get("id", entry.get("name")) if isinstance(entry, dict) else entry
 
 
-def _node(entry: Any) -> str:
+def _name(entry: Any) -> str:
     name = _identifier(entry)
-    if isinstance(name, str | int | float):
+    if type(name) in _SCALARS:
         return str(name)
-    if isinstance(name, list) and all(isinstance(part, str | int | float) for part in name):
+    if isinstance(name, list) and _SCALARS.issuperset(map(type, name)):
         # NetworkX writes a tuple, such as a grid's node, as a list.
         return str(tuple(name))
     raise InvalidInputError(f'A node is a name, or has an "id". This is neither: {reprlib.repr(entry)}.')
 
 
-def _edge(entry: Any, by_place: list[str]) -> tuple[str, str]:
-    ends = entry
-    if isinstance(entry, dict):
-        ends = next(([entry[a], entry[b]] for a, b in _END_KEYS if a in entry and b in entry), None)
-    if not isinstance(ends, list) or len(ends) != 2:
+def _ends(entry: Any) -> Sequence[Any]:
+    if type(entry) is list and len(entry) == 2:
+        return entry
+    for a, b in _END_KEYS if type(entry) is dict else ():
+        if a in entry and b in entry:
+            return entry[a], entry[b]
+    raise InvalidInputError(
+        f'An edge is a pair, or has a "source" and a "target". This is neither: {reprlib.repr(entry)}.'
+    )
+
+
+def _by_place(nodes: list[str], entry: Any) -> Sequence[Any]:
+    a, b = _ends(entry)
+    if not (isinstance(a, int) and isinstance(b, int)):
+        return a, b
+    if min(a, b) < 0 or max(a, b) >= len(nodes):
         raise InvalidInputError(
-            f'An edge is a pair, or has a "source" and a "target". This is neither: {reprlib.repr(entry)}.'
+            f"There are {len(nodes):,} nodes, too few for the edge {reprlib.repr(entry)}."
         )
-    a, b = ends
-    if by_place and isinstance(a, int) and isinstance(b, int):
-        if min(a, b) < 0 or max(a, b) >= len(by_place):
-            raise InvalidInputError(
-                f"There are {len(by_place):,} nodes, too few for the edge {reprlib.repr(entry)}."
-            )
-        return by_place[a], by_place[b]
-    return (a, b) if type(a) is type(b) is str else (_node(a), _node(b))
+    return nodes[a], nodes[b]

@@ -2,35 +2,37 @@
 
 import re
 
+import numpy as np
+
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
 from sepset_worker.graphs.building import Sketch
 
-PROBLEM_LINE = re.compile(r"p\s+tw\s+([0-9]{1,18})\s+([0-9]{1,18})")
+_PROBLEM = re.compile(r"\s*+(?:c.*+\s++)*+p\s+tw\s+([0-9]{1,18})\s+([0-9]{1,18})[ \t]*+\n")
+_COMMENT = re.compile(r"\n[ \t]*+c.*+")
+_EDGES = re.compile(r"(?:[ \t]*+(?:[1-9][0-9]{0,17}+[ \t]++[1-9][0-9]{0,17}+[ \t]*+)?\n)*+")
 _BYTES_PER_NODE = 400
 
 
 def read_pace(text: str, control: Control) -> Sketch:
     """Nodes are named "1", "2", ..."""
-    lines = (
-        (number, line)
-        for number, line in enumerate(map(str.strip, text.splitlines()), 1)
-        if line and line[0] != "c"
-    )
-    problem = PROBLEM_LINE.fullmatch(next(lines, (0, ""))[1])
+    text = text.replace("\r\n", "\n").replace("\r", "\n") + "\n"
+    problem = _PROBLEM.match(text)
     if not problem:
         raise InvalidInputError("A PACE file starts with the line 'p tw VERTICES EDGES', after any comments.")
     node_count, edge_count = map(int, problem.groups())
     control.require_memory(node_count * _BYTES_PER_NODE, f"A graph of {node_count:,} nodes")
-    sketch = Sketch(list(map(str, range(1, node_count + 1))))
-    known = set(sketch.nodes)
-    for number, line in lines:
-        ends = line.split()
-        if len(ends) != 2 or not known.issuperset(ends):
-            raise InvalidInputError(
-                f"Line {number} should be two vertices from 1 to {node_count}, not {line[:60]!r}."
-            )
-        sketch.edges.append((ends[0], ends[1]))
-    if len(sketch.edges) != edge_count:
-        raise InvalidInputError(f"It declares {edge_count:,} edges, but has {len(sketch.edges):,}.")
-    return sketch
+    body = _COMMENT.sub("\n", text[problem.end() - 1 :])
+    ends = np.fromstring(body.strip(), np.int64, sep=" ") if _EDGES.fullmatch(body) else None
+    if ends is None or ends.max(initial=0) > node_count:
+        number, line = next(
+            (number, line.strip())
+            for number, line in enumerate(body.split("\n"), problem[0].count("\n"))
+            if not _EDGES.fullmatch(f"{line}\n") or max(map(int, line.split()), default=0) > node_count
+        )
+        raise InvalidInputError(
+            f"Line {number} should be two vertices from 1 to {node_count}, not {line[:60]!r}."
+        )
+    if len(ends) != 2 * edge_count:
+        raise InvalidInputError(f"It declares {edge_count:,} edges, but has {len(ends) // 2:,}.")
+    return Sketch(list(map(str, range(1, node_count + 1))), ends.reshape(-1, 2) - 1)

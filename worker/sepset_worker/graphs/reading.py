@@ -59,4 +59,4 @@ def _sketch(source: Source, directed: bool | None, control: Control) -> Sketch:
     from sepset_worker.graphs.rows import graph_rows
 
     rows = graph_rows(source, control)
-    return read_adjacency(rows, directed) or read_edge_list(rows)
+    return read_adjacency(rows, directed, control) or read_edge_list(rows)

@@ -1,37 +1,40 @@
 """The rows of a graph that is stored as a table, as text: every cell may be a name."""
 
 import re
-from collections.abc import Iterable
+from functools import partial
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
+from sepset_worker.graphs.grid import Grid, starting, taken
 from sepset_worker.source import Source
-from sepset_worker.tables.arrow_formats import PANDAS_INDEX
+from sepset_worker.tables.arrow_buffers import to_strings
+from sepset_worker.tables.arrow_formats import PANDAS_INDEX, TEXT_TYPES
 from sepset_worker.tables.cells import Sheet
 from sepset_worker.tables.formats import Format, recognise
 from sepset_worker.tables.layout import Row
 from sepset_worker.tables.options import ReadOptions
-from sepset_worker.tables.rows import DelimitedText
-from sepset_worker.tables.spelling import number_label
+from sepset_worker.tables.rows import Block, DelimitedText, Dialect
 
 # NetworkX follows the two ends with a dictionary, whose commas separate nothing.
 _NETWORKX_LINE = re.compile(rb"[^\s,;]+ [^\s,;]+ \{")
 _BYTES_PER_CELL = 200
+_QUOTE, _LINE_FEED = b'"\n'
 
 
-def graph_rows(source: Source, control: Control) -> list[Row]:
-    """Without blank rows, or empty cells at the ends of rows."""
+def graph_rows(source: Source, control: Control) -> Grid:
     match found := recognise(source):
         case Format.DELIMITED:
-            rows = _delimited_rows(source)
+            rows = _delimited_rows(source, control)
         case Format.PARQUET | Format.ARROW:
             rows = _arrow_rows(source.read(), found, control)
         case Format.WORKBOOK:
             from sepset_worker.tables.workbook import workbook_rows
 
-            rows = _trimmed(workbook_rows(Sheet(source, ReadOptions(), control)))
+            rows = Grid.of_rows(workbook_rows(Sheet(source, ReadOptions(), control)))
         case _:
             raise InvalidInputError("An edge list must be delimited text, a workbook, Parquet or Arrow.")
     if not rows:
@@ -39,29 +42,57 @@ def graph_rows(source: Source, control: Control) -> list[Row]:
     return rows
 
 
-def _trimmed(rows: Iterable[Row]) -> list[Row]:
-    return [
-        row if row.cells[-1] else Row(row.line, row.cells[: row.extent]) for row in rows if any(row.cells)
-    ]
+def _delimited_rows(source: Source, control: Control) -> Grid:
+    def read(options: ReadOptions) -> Grid:
+        text = DelimitedText(source, options)
+        return Grid.stacked(
+            control.map(partial(_block_rows, text.dialect, source.name, control), text.blocks())
+        )
 
-
-def _delimited_rows(source: Source) -> list[Row]:
     with source.stream() as stream:
         is_from_networkx = _NETWORKX_LINE.match(stream.read(1024))
     if not is_from_networkx:
-        rows = _trimmed(DelimitedText(source, ReadOptions()).rows())
-        if any(len(row.cells) > 1 and not row.is_comment for row in rows):
+        rows = read(ReadOptions())
+        split = rows.where(rows.widths > 1)
+        if any(not row.is_comment for row in split[:1]) or not starting(split.columns(0), "#").all():
             return rows
-    return _trimmed(DelimitedText(source, ReadOptions(delimiter=" ")).rows())
+    return read(ReadOptions(delimiter=" "))
 
 
-def _arrow_rows(content: bytes, found: Format, control: Control) -> list[Row]:
-    from pyarrow.parquet import ParquetFile
+def _block_rows(dialect: Dialect, file: str, control: Control, block: Block) -> Grid:
+    """Arrow's CSV reader cannot do this: it needs rows of one length, and does not tell their lines."""
+    control.checkpoint("reading the graph", 0, 0)
+    content = np.frombuffer(dialect.single_spaced(block.content), np.uint8)
+    is_mark = (content == _LINE_FEED) | (content == ord(dialect.delimiter))
+    stops, quotes = np.flatnonzero(is_mark), np.flatnonzero(content == _QUOTE)
+    lines = np.arange(block.line_count)
+    if len(quotes):
+        opening, closing = quotes[::2], quotes[1::2]
+        is_border = is_mark | (content == _QUOTE)
+        if len(quotes) % 2 or not (is_border[opening - 1].all() and is_border[closing + 1].all()):
+            # Quotes that do not enclose whole cells are forgiven or refused one by one.
+            return Grid.of_rows(dialect.rows(block, file))
+        is_quoted = np.logical_xor.accumulate(content == _QUOTE)[stops]
+        lines = np.r_[0, np.flatnonzero(~is_quoted[content[stops] == _LINE_FEED])[:-1] + 1]
+        is_mark[stops[is_quoted]] = False
+        stops = stops[~is_quoted]
+        # Of two quotes in a row within a cell, the second is text.
+        is_mark[closing] = True
+        is_mark[opening] = content[opening - 1] != _QUOTE
+    bounds = np.r_[0, np.flatnonzero(content[stops] == _LINE_FEED) + 1]
+    marks = np.flatnonzero(is_mark)
+    offsets = np.r_[0, (marks - np.arange(len(marks)))[content[marks] != _QUOTE]]
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(content[~is_mark])]
+    cells = pa.Array.from_buffers(pa.large_string(), len(stops), buffers)
+    return Grid.of_cells(cells, bounds, block.first_line + lines)
 
-    lines: list[tuple[str, ...]] = []
+
+def _arrow_rows(content: bytes, found: Format, control: Control) -> Grid:
     size = 0
     try:
         if found is Format.PARQUET:
+            from pyarrow.parquet import ParquetFile
+
             file = ParquetFile(pa.BufferReader(content))
             schema, batches = file.schema_arrow, file.iter_batches()
         elif content.startswith(b"ARROW1"):
@@ -71,18 +102,35 @@ def _arrow_rows(content: bytes, found: Format, control: Control) -> list[Row]:
             batches = pa.ipc.open_stream(content)
             schema = batches.schema
         kept = [at for at, name in enumerate(schema.names) if not PANDAS_INDEX.fullmatch(name)]
-        lines.append(tuple(schema.names[at] for at in kept))
-        for batch in batches:
+        grids, line = [Grid.of_rows([Row(1, tuple(schema.names[at] for at in kept))])], 2
+        for batch in batches if kept else ():
             batch.validate(full=True)
             size += batch.nbytes + _BYTES_PER_CELL * batch.num_rows * len(kept)
             control.require_memory(size, "Reading the graph")
-            lines += zip(*(map(_text, batch.column(at).to_pylist()) for at in kept), strict=True)
+            grids.append(_batch_rows(batch.select(kept), line))
+            line += batch.num_rows
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InvalidInputError(f"It is damaged or incomplete: {error}") from error
-    return _trimmed(Row(line, cells) for line, cells in enumerate(lines, 1))
+    return Grid.stacked(grids)
 
 
-def _text(cell: object) -> str:
-    if cell is None or cell != cell:
-        return ""
-    return number_label(cell) if isinstance(cell, float) else str(cell).strip()
+def _batch_rows(batch: pa.RecordBatch, first_line: int) -> Grid:
+    height, width = batch.shape
+    cells = pc.coalesce(pa.concat_arrays(list(map(_texts, batch.columns))), to_strings([""], ())[0])
+    places = np.arange(height * width).reshape(width, height).T.ravel()
+    return Grid.of_cells(taken(cells, places), np.arange(height + 1) * width, np.arange(height) + first_line)
+
+
+def _texts(column: pa.Array) -> pa.Array:
+    """Null where a cell is missing. A whole number has one spelling, whatever its type."""
+    if pa.types.is_dictionary(column.type):
+        return _texts(column.dictionary).take(column.indices)
+    if column.type in TEXT_TYPES or pa.types.is_integer(column.type):
+        return column.cast(pa.large_string())
+    if pa.types.is_floating(column.type):
+        column = column.cast(pa.float64())
+        whole = column.cast(pa.int64(), safe=False)
+        is_whole = pc.equal(whole.cast(pa.float64(), safe=False), column)
+        cases = pc.make_struct(is_whole, pc.invert(pc.is_nan(column)))
+        return pc.case_when(cases, _texts(whole), column.cast(pa.large_string()))
+    return to_strings(["" if cell is None else str(cell) for cell in column.to_pylist()], ())

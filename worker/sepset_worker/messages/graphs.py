@@ -1,6 +1,7 @@
 """Graphs that a spec names."""
 
 from dataclasses import replace
+from itertools import chain
 
 from sepset.model_file import ModelFile
 from sepset.spectral_file import graph_in
@@ -35,12 +36,12 @@ def load_graph(ref: GraphRef, context: Context) -> Graph:
 
 
 def _sketch(message: graphs_pb2.Graph) -> Sketch:
-    return Sketch(
-        list(message.nodes),
-        [(edge.a, edge.b) for edge in message.edges],
+    return Sketch.of_names(
+        message.nodes,
+        (end for edge in message.edges for end in (edge.a, edge.b)),
         message.directed,
-        [list(term.members) for term in message.terms],
-        dict(message.state_counts),
+        (term.members for term in message.terms),
+        message.state_counts,
     )
 
 
@@ -61,13 +62,8 @@ def _stored_graph(dataset_id: str, directed: bool | None, context: Context) -> G
     else:
         # A spectral model's tensors do not show its graph, which its file keeps beside them.
         kept = graph_in(ModelFile.from_bytes(source.read()))
-        sketch = Sketch(
-            list(kept.nodes),
-            list(kept.edges),
-            kept.directed,
-            list(map(list, kept.terms)),
-            dict(kept.state_counts),
-        )
+        ends = chain.from_iterable(kept.edges)
+        sketch = Sketch.of_names(kept.nodes, ends, kept.directed, kept.terms, kept.state_counts)
         graph = build_graph(sketch, context.control)
     if directed not in (None, graph.directed):
         kind = "a directed" if graph.directed else "an undirected"
