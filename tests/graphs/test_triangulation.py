@@ -8,13 +8,15 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from networkx.algorithms.approximation import treewidth_min_fill_in
 
 from sepset_engine.arrays import Ragged, offsets_of
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError, TooLargeError
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.triangulation import greedy, search
-from sepset_engine.triangulation.moral import graph_of
+from sepset_engine.triangulation.elimination import Eliminator
+from sepset_engine.triangulation.moral import graph_of, neighbours_of
 from sepset_engine.triangulation.triangulate import state_counts_in, triangulate
 from tests.graphs.drawing import graphs, moral_twin, numbered
 from tests.reference_data import reference
@@ -64,7 +66,7 @@ def test_the_result_is_a_junction_forest_of_the_moral_graph(graph):
 
 @given(graphs(least=10, most=40))
 def test_a_timed_search_is_valid_and_no_larger(graph):
-    tree = triangulate(graph, CONTROL, seconds=0.005)
+    tree = triangulate(graph, Control(threads=2), seconds=0.005)
     assert_junction_forest(tree, graph)
     assert tree.total_size <= triangulate(graph, CONTROL).total_size * (1 + 1e-9)
 
@@ -103,7 +105,7 @@ def test_each_greedy_step_takes_a_node_of_least_fill(graph, heuristic):
     counts, ends = state_counts_in(graph), graph.edges.ravel()
     weights = counts if heuristic == greedy.WEIGHTED_FILL else np.ones_like(counts)
     groups, random = np.arange(0, len(ends) + 1, 2), np.ones(1, np.int64)
-    order, _ = greedy.eliminate(groups, ends, np.log(counts), 0, heuristic, 0.0, random, math.inf, 10**9)
+    order, *_ = greedy.eliminate(groups, ends, np.log(counts), 0, heuristic, 0.0, random, math.inf, 10**9)
     network = moral_twin(graph)
 
     def fill(node):
@@ -116,14 +118,42 @@ def test_each_greedy_step_takes_a_node_of_least_fill(graph, heuristic):
     assert not network
 
 
+@pytest.mark.parametrize(
+    "network",
+    [nx.gnm_random_graph(330, 480, 1), nx.barabasi_albert_graph(300, 2, 1), nx.gnp_random_graph(70, 0.3, 1)],
+)
+def test_the_first_pass_is_networkxs_least_fill_and_the_result_no_larger(network):
+    graph = numbered(network.edges, len(network))
+    ends, random = graph.edges.ravel(), np.ones(1, np.int64)
+    groups, log_states = np.arange(0, len(ends) + 1, 2), np.log(state_counts_in(graph))
+    order, *_ = greedy.eliminate(groups, ends, log_states, 0, greedy.FILL, 0.0, random, math.inf, 10**9)
+    theirs = nx.compose_all([network, *map(nx.complete_graph, treewidth_min_fill_in(network)[1])])
+    assert nx.utils.edges_equal(eliminated(network, order.tolist()).edges, theirs.edges)
+    assert triangulate(graph, CONTROL).total_size <= total_size(theirs, graph)
+
+
 def test_state_counts_choose_the_chord():
     assert triangulate(numbered(CYCLE, state_counts=[9, 2, 9, 2]), CONTROL).fill_edges.tolist() == [[1, 3]]
     assert triangulate(numbered(CYCLE, state_counts=[2, 9, 2, 9]), CONTROL).fill_edges.tolist() == [[0, 2]]
 
 
-def test_the_default_is_reproducible_on_any_number_of_threads():
-    graph = numbered(nx.gnm_random_graph(60, 130, 1).edges)
+@pytest.mark.parametrize("large", [1, 10_000])
+def test_the_default_is_reproducible_on_any_number_of_threads(monkeypatch, large):
+    monkeypatch.setattr(search, "_LARGE_GRAPH", large)
+    graph = numbered(nx.gnm_random_graph(60, 130, 1).edges, 60, state_counts=[2, 3] * 30)
     assert np.array_equal(triangulate(graph, CONTROL).order, triangulate(graph, Control(threads=4)).order)
+
+
+@given(graphs(least=30, most=120, directed=False), st.integers(0, 999))
+def test_attempts_at_a_round_combine_into_a_tree_no_larger_than_before(graph, round_number):
+    count = len(graph.nodes)
+    moves = Eliminator(graph.edges, neighbours_of(graph.edges, count), np.full(count, math.log(3)))
+    tree = moves.follow(np.arange(count), 10**6)
+    attempts = (moves.retriangulated(tree, 0.0, round_number, 10**6, attempt) for attempt in range(2))
+    (one, costs, _), (other, other_costs, _) = attempts
+    order = np.where(other_costs < costs, other, one)
+    assert sorted(order) == list(range(count))
+    assert moves.follow(order, 10**6).log_total <= tree.log_total + 1e-6
 
 
 @pytest.mark.parametrize(
@@ -134,7 +164,7 @@ def test_the_work_on_a_narrow_graph_is_linear_even_with_hubs(family):
         graph = numbered(family(size).edges)
         ends, random = graph.edges.ravel(), np.ones(1, np.int64)
         groups, log_states = np.arange(0, len(ends) + 1, 2), np.log(state_counts_in(graph))
-        return greedy.eliminate(groups, ends, log_states, 0, greedy.FILL, 0.0, random, math.inf, 10**12)[1]
+        return greedy.eliminate(groups, ends, log_states, 0, greedy.FILL, 0.0, random, math.inf, 10**12)[2]
 
     assert steps(4000) < 4.1 * steps(1000)
 

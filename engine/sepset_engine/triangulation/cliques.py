@@ -9,6 +9,8 @@ from sepset_engine.jit import kernel
 
 # Given a plain 0 or -1, numba would compile the callee again for that very value.
 ZERO, NONE = cast(int, np.int64(0)), cast(int, np.int64(-1))
+# For what hot loops call: counting references to its arrays would cost more than its work.
+inner = kernel(_nrt=False, forceinline=True)
 
 
 @kernel
@@ -138,8 +140,8 @@ def maximal_cliques(
 
 
 @kernel
-def log_table_sizes(offsets: Ints, members: Ints, log_states: Floats) -> tuple[Floats, float]:
-    """The logarithm of each clique's table size, and of their sum."""
+def log_table_sizes(offsets: Ints, members: Ints, log_states: Floats) -> tuple[Floats, float, float]:
+    """The logarithm of each clique's table size, of the largest, and of their sum."""
     sizes, largest = np.empty(len(offsets) - 1, np.float64), 0.0
     for clique in range(len(sizes)):
         size = 0.0
@@ -149,7 +151,7 @@ def log_table_sizes(offsets: Ints, members: Ints, log_states: Floats) -> tuple[F
     total = 0.0
     for clique in range(len(sizes)):
         total += np.exp(sizes[clique] - largest)
-    return sizes, largest + np.log(total)
+    return sizes, largest, largest + np.log(total)
 
 
 @kernel

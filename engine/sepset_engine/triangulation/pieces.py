@@ -4,13 +4,24 @@ import numpy as np
 
 from sepset_engine.arrays import Floats, Ints
 from sepset_engine.jit import kernel
-from sepset_engine.triangulation.cliques import NONE, ZERO, filled
+from sepset_engine.triangulation.cliques import NONE, ZERO, filled, inner
 from sepset_engine.triangulation.greedy import HEURISTICS, eliminate, uniform
 
 _HEURISTIC_COUNT = len(HEURISTICS)
+# The cliques that a piece may take, the most that scores are raised by, and the least steps spent on it.
+_LEAST_REACH, _MOST_REACH, _NOISE, _PIECE_STEPS = 6.0, 48.0, 2.0, 20_000
 
 
 @kernel
+def _seeded(round_number: int, stream: int) -> Ints:
+    random = filled(ZERO + 1, round_number * 1_000_003 + stream)
+    for _ in range(2):
+        uniform(random)
+        random[0] ^= random[0] >> 29
+    return random
+
+
+@inner
 def _grow_piece(
     seed: int,
     size: int,
@@ -21,12 +32,12 @@ def _grow_piece(
     owners: Ints,
     random: Ints,
     piece: Ints,
-) -> tuple[int, int]:
+) -> int:
     """Claim up to `size` free cliques around a seed, favouring heavy ones.
 
-    They start `piece`. Returns their number, and the topmost of them.
+    They start `piece`, children before their parents. Returns their number.
     """
-    piece[0], taken, found, top = seed, 0, 1, seed
+    piece[0], taken, found = seed, 0, 1
     while taken < size and taken < found:
         pick = taken + int(uniform(random) * (found - taken))
         for _ in range(2):
@@ -34,8 +45,11 @@ def _grow_piece(
             if log_sizes[piece[rival]] > log_sizes[piece[pick]]:
                 pick = rival
         clique = piece[pick]
-        piece[pick], piece[taken] = piece[taken], clique
-        owners[clique], top = seed, min(top, clique)
+        piece[pick], owners[clique], place = piece[taken], seed, taken
+        while place and piece[place - 1] < clique:
+            piece[place] = piece[place - 1]
+            place -= 1
+        piece[place] = clique
         taken += 1
         if parents[clique] >= 0 and owners[parents[clique]] < 0:
             piece[found] = parents[clique]
@@ -46,7 +60,7 @@ def _grow_piece(
                 piece[found] = child
                 found += 1
             child = siblings[child]
-    return taken, top
+    return taken
 
 
 @kernel
@@ -60,46 +74,51 @@ def retriangulate_pieces(
     homes: Ints,
     log_sizes: Floats,
     log_total: float,
-    reach: int,
     slack: float,
-    noise: float,
-    random: Ints,
+    round_number: int,
+    attempt: int,
     step_limit: int,
-) -> tuple[Ints, int]:
-    """An order whose total table size is at most exp(`slack`) times the tree's, and the steps taken.
+) -> tuple[Ints, Floats, int]:
+    """An order with at most exp(`slack`) times the tree's total table size, its costs, and the steps.
 
-    A piece has up to `reach` cliques. The separators around it are made complete, and the one above
-    it goes last, so any order for the rest of its nodes fits between those of the cliques below and above.
+    The separators around a piece are made complete, and the one above it goes last, so any order for the rest
+    of its nodes fits between those of the cliques below and above.
+
+    All attempts at a round take the same pieces, and give each the same stretch of the order. The cost at a
+    place says how large its piece came out, so the best of several attempts can be taken place by place.
     """
+    choosing, random = _seeded(round_number, NONE), _seeded(round_number, attempt)
     count, cliques = len(homes), len(parents)
     first_child, siblings, owners = filled(cliques, NONE), filled(cliques, NONE), filled(cliques, NONE)
     # The nodes to eliminate at each clique, as linked lists.
     first_node, next_node = filled(cliques, NONE), filled(count, NONE)
+    places = np.empty(count, np.int64)
     for node in range(count):
+        places[node] = node
         next_node[node], first_node[homes[node]] = first_node[homes[node]], node
-    shares, share = np.empty(cliques, np.float64), 0.0
+    shares, piece_costs, share = np.empty(cliques, np.float64), np.empty(cliques, np.float64), 0.0
     for clique in range(cliques):
         share += np.exp(0.7 * (log_sizes[clique] - log_total))
-        shares[clique] = share
+        shares[clique], piece_costs[clique] = share, 0.0
         if parents[clique] >= 0:
             siblings[clique], first_child[parents[clique]] = first_child[parents[clique]], clique
     piece, nodes, numbers = filled(cliques, NONE), filled(count, NONE), filled(count, NONE)
     groups = np.empty(2 * len(neighbours) + len(members), np.int64)
     group_offsets = np.empty(len(neighbours) + cliques + 1, np.int64)
     piece_states = np.empty(count, np.float64)
-    steps = 2000 + 8 * len(members)
+    steps = 8 * len(members)
 
     for _ in range(2 + cliques // 30):
-        target, seed, high = uniform(random) * share, ZERO, cliques - 1
+        target, seed, high = uniform(choosing) * share, ZERO, cliques - 1
         while seed < high:
             middle = (seed + high) >> 1
             seed, high = (middle + 1, high) if shares[middle] < target else (seed, middle)
-        if owners[seed] >= 0 or steps > step_limit:
+        if owners[seed] >= 0:
             continue
-        size = int(4.0 * np.exp(uniform(random) * np.log(reach / 4.0)))
-        size, top = _grow_piece(seed, size, parents, first_child, siblings, log_sizes, owners, random, piece)
+        size = int(_LEAST_REACH * np.exp(uniform(choosing) * np.log(_MOST_REACH / _LEAST_REACH)))
+        size = _grow_piece(seed, size, parents, first_child, siblings, log_sizes, owners, choosing, piece)
 
-        pinned = ZERO
+        top, pinned = piece[size - 1], ZERO
         for i in range(offsets[top], offsets[top + 1]):
             if homes[members[i]] != top:
                 nodes[pinned], groups[pinned] = members[i], pinned
@@ -139,29 +158,35 @@ def retriangulate_pieces(
         for number in range(node_count):
             numbers[nodes[number]] = -1
 
-        order, taken = eliminate(
-            group_offsets[: group_count + 1],
-            groups[:used],
-            piece_states[:node_count],
-            pinned,
-            int(uniform(random) * _HEURISTIC_COUNT),
-            noise * uniform(random) ** 3,
-            random,
-            largest + np.log(total) + slack,
-            step_limit - steps,
-        )
-        steps += taken
-        if len(order) == node_count - pinned:
-            for i in range(size):
-                first_node[piece[i]] = -1
-            for i in range(len(order) - 1, -1, -1):
-                next_node[nodes[order[i]]], first_node[top] = first_node[top], nodes[order[i]]
+        # A small piece is tried several times, as finding it costs more than trying it.
+        best, log_bound = places[pinned:node_count], largest + np.log(total) + slack
+        piece_costs[top], enough = np.inf, min(steps + _PIECE_STEPS, step_limit)
+        while steps < enough:
+            order, share_of_bound, taken = eliminate(
+                group_offsets[: group_count + 1],
+                groups[:used],
+                piece_states[:node_count],
+                pinned,
+                int(uniform(random) * _HEURISTIC_COUNT),
+                _NOISE * uniform(random) ** 2,
+                random,
+                log_bound,
+                step_limit - steps,
+            )
+            steps += taken
+            if len(order) == len(best):
+                best = order
+                log_bound = piece_costs[top] = log_bound + np.log(share_of_bound)
+        for i in range(size):
+            first_node[piece[i]] = -1
+        for i in range(len(best) - 1, -1, -1):
+            next_node[nodes[best[i]]], first_node[top] = first_node[top], nodes[best[i]]
 
-    order, done = np.empty(count, np.int64), 0
+    order, costs, done = np.empty(count, np.int64), np.empty(count, np.float64), 0
     for clique in range(cliques - 1, -1, -1):
         node = first_node[clique]
         while node >= 0:
-            order[done] = node
+            order[done], costs[done] = node, piece_costs[clique]
             done += 1
             node = next_node[node]
-    return order, steps
+    return order, costs, steps

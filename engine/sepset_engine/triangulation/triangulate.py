@@ -8,8 +8,9 @@ from sepset_engine.errors import InvalidInputError
 from sepset_engine.graph import Graph
 from sepset_engine.junction_tree import JunctionTree
 from sepset_engine.triangulation.cliques import list_fill
+from sepset_engine.triangulation.elimination import Elimination
 from sepset_engine.triangulation.moral import distinct_edges, moral_edges, neighbours_of
-from sepset_engine.triangulation.search import Elimination, Search
+from sepset_engine.triangulation.search import Search
 
 
 def triangulate(
@@ -25,18 +26,15 @@ def triangulate(
     The default search is reproducible, and takes about as long as one pass of inference would.
     With `seconds` it then goes on for that long. `order` (every node's index, once) is followed
     in place of a search. `chords` (pairs of indices) are added first, and count as fill.
-    Unknown state counts are 2, and `seconds` then go to lowering the width.
+    Unknown state counts are 2. The default search is then shorter, and `seconds` go to lowering the width.
     """
     count = len(graph.nodes)
     states = state_counts_in(graph).astype(np.float64)
     edges = chorded = moral_edges(graph, control)
     if chords is not None:
         chorded = distinct_edges(np.concatenate([edges, np.asarray(chords, np.int64).reshape(-1, 2)]), count)
-    search = Search(chorded, states, control)
-    if order is None:
-        found = search.run(seconds or 0.0, narrow=graph.state_counts is None)
-    else:
-        found = search.follow(_checked_order(order, graph))
+    search = Search(chorded, states, graph.state_counts is not None, control)
+    found = search.run(seconds or 0.0) if order is None else search.follow(_checked_order(order, graph))
     return _junction_tree(found, edges, states)
 
 
