@@ -161,6 +161,8 @@ def test_a_hundred_thousand_cliques_pass_through_the_service(remote):
     result = remote.triangulate(path, order=names, chords=zip(names, names[2:], strict=False)).result()
     assert (len(result.cliques), len(result.fill_edges), result.total_size) == (100_000, 100_000, 800_000)
     assert (result.order, result.cliques[-1], result.separators[-1]) == (names, (*names[:3],), (*names[1:3],))
+    shared = [{*result.cliques[parent]} & {*result.cliques[child]} for parent, child in result.tree]
+    assert list(map(set, result.separators)) == shared
     assert remote.separation(path, names[0], names[-1]).result().path == names
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, Self
 
 from sepset.results.result import Listing, Result
@@ -64,7 +64,7 @@ class Separation(Result):
         )
 
     def fields(self) -> dict[str, Any]:
-        return asdict(self)
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def summary(self) -> list[str | Listing]:
         if self.blanket is not None:

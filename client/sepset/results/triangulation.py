@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import count, pairwise, starmap
 from math import prod
 from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
 
 from sepset.results.result import Listing, Result
 from sepset.results.wording import first_rows
@@ -13,6 +15,7 @@ from sepset.v1.triangulate_pb2 import TriangulatePart
 if TYPE_CHECKING:
     import networkx as nx
     import pyarrow as pa
+    from numpy.typing import ArrayLike, NDArray
 
     from sepset.job import Job
 
@@ -57,27 +60,41 @@ class Triangulation(Result):
         summary = next(parts).summary
         size = summary.total_size
         result = cls(summary.width, int(size) if size < _EXACT_IN_A_DOUBLE else size, summary.moralised)
-        names: list[str] = []
+        nodes = _Nodes()
         for part in parts:
-            names += part.nodes.names
-            result.state_counts.update(zip(part.nodes.names, part.nodes.state_counts, strict=True))
-            result.order += map(names.__getitem__, part.order.nodes)
-            for parent, separator in _add_cliques(part.cliques, names, result.cliques):
-                if parent is not None:
-                    result.tree.append((parent, len(result.cliques) - 1))
-                    result.separators.append(separator)
-            result.fill_edges += _fill_edges(part.fill_edges, names)
+            match part.WhichOneof("part"):
+                case "nodes":
+                    result.state_counts.update(
+                        zip(nodes.add(part.nodes), part.nodes.state_counts, strict=True)
+                    )
+                case "order":
+                    result.order += nodes.named(part.order.nodes)
+                case "cliques":
+                    cliques, separators = nodes.cliques(part.cliques)
+                    parents = np.array(part.cliques.parents)
+                    children = np.flatnonzero(parents >= 0)
+                    below = (children + len(result.cliques)).tolist()
+                    result.tree += zip(parents[children].tolist(), below, strict=True)
+                    result.separators += filter(None, separators)
+                    result.cliques += cliques
+                case "fill_edges":
+                    result.fill_edges += nodes.pairs(part.fill_edges)
         return result
 
     @classmethod
     def unpack(cls, parts: Iterator[TriangulatePart]) -> Iterator[Clique | FillEdge]:
-        names: list[str] = []
-        cliques: list[tuple[str, ...]] = []
+        nodes, numbers = _Nodes(), count()
         for part in parts:
-            names += part.nodes.names
-            for parent, separator in _add_cliques(part.cliques, names, cliques):
-                yield Clique(len(cliques) - 1, cliques[-1], parent, separator)
-            yield from (FillEdge(a, b) for a, b in _fill_edges(part.fill_edges, names))
+            match part.WhichOneof("part"):
+                case "nodes":
+                    nodes.add(part.nodes)
+                case "cliques":
+                    for members, shared, parent in zip(
+                        *nodes.cliques(part.cliques), part.cliques.parents, strict=True
+                    ):
+                        yield Clique(next(numbers), members, None if parent < 0 else parent, shared)
+                case "fill_edges":
+                    yield from starmap(FillEdge, nodes.pairs(part.fill_edges))
 
     @property
     def table_sizes(self) -> list[float]:
@@ -139,21 +156,41 @@ class Triangulation(Result):
 _COLUMNS = ("clique", "members", "table_size", "parent", "separator")
 
 
-def _add_cliques(
-    batch: TriangulatePart.Cliques, names: list[str], cliques: list[tuple[str, ...]]
-) -> Iterator[tuple[int | None, tuple[str, ...]]]:
-    """Append each clique of the batch in turn, and yield its parent and separator."""
-    members = map(names.__getitem__, batch.members)
-    for count, parent in zip(batch.member_counts, batch.parents, strict=True):
-        cliques.append(tuple(islice(members, count)))
-        if parent < 0:
-            yield None, ()
-        else:
-            yield parent, tuple(filter(set(cliques[parent]).__contains__, cliques[-1]))
+class _Nodes:
+    """Gives names to the numbers in a result's batches. All the nodes arrive before any other batch."""
 
+    def __init__(self) -> None:
+        self._names = np.empty(0, object)
+        self._firsts = np.empty(0, np.int64)  # where each node first came among all the cliques' members
+        self._member_count = 0
 
-def _fill_edges(batch: TriangulatePart.FillEdges, names: list[str]) -> Iterator[tuple[str, str]]:
-    return zip(map(names.__getitem__, batch.a), map(names.__getitem__, batch.b), strict=True)
+    def add(self, batch: TriangulatePart.Nodes) -> list[str]:
+        names = list(batch.names)
+        self._names = np.append(self._names, np.array(names, object))
+        self._firsts = np.full(len(self._names), np.iinfo(np.int64).max)
+        return names
+
+    def named(self, numbers: "ArrayLike") -> list[str]:
+        names: list[str] = self._names[np.array(numbers, np.int64)].tolist()
+        return names
+
+    def pairs(self, batch: TriangulatePart.FillEdges) -> Iterator[tuple[str, str]]:
+        return zip(self.named(batch.a), self.named(batch.b), strict=True)
+
+    def cliques(self, batch: TriangulatePart.Cliques) -> tuple[list[tuple[str, ...]], list[tuple[str, ...]]]:
+        """And their separators: by running intersection, the members that some earlier clique has."""
+        members, bounds = np.array(batch.members, np.int64), np.r_[0, np.cumsum(batch.member_counts)]
+        places = np.arange(len(members)) + self._member_count
+        self._member_count += len(members)
+        np.minimum.at(self._firsts, members, places)
+        shared = np.flatnonzero(self._firsts[members] < places)
+        return self._runs(members, bounds), self._runs(
+            members[shared], np.asarray(shared.searchsorted(bounds))
+        )
+
+    def _runs(self, members: "NDArray[np.int64]", bounds: "NDArray[np.int64]") -> list[tuple[str, ...]]:
+        names = tuple(self.named(members))
+        return [names[start:stop] for start, stop in pairwise(bounds.tolist())]
 
 
 def _count(size: float) -> str:
