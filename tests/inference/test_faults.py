@@ -94,6 +94,16 @@ def test_a_state_that_is_far_too_rare_for_a_float_is_still_possible(embedded):
         assert answer.marginals["7"]["1"] == pytest.approx(1)
 
 
+def test_the_joint_of_more_variables_than_an_array_has_axes(embedded):
+    names = ["a", *(f"constant{place}" for place in range(70)), "b"]
+    model = Model.from_factors(dict.fromkeys(names, 1) | {"a": 2, "b": 2}, {("a", "b"): [[1, 2], [4, 3]]})
+    answer = embedded.infer(model, task="joint", variables=names).result()
+    assert list(answer.joint.values()) == pytest.approx([0.1, 0.2, 0.4, 0.3])
+    assert answer.marginals["a"] == pytest.approx({"0": 0.3, "1": 0.7})
+    mode = embedded.infer(model, task="map", variables=names).result().assignment
+    assert (mode["a"], mode["b"]) == ("1", "0")
+
+
 def test_a_markov_network_has_normalised_marginals(embedded):
     model = Model.from_factors({"a": 2, "b": 2}, {("a", "b"): [[30, 5], [1, 10]]})
     answer = embedded.infer(model, {"b": 0}).result()

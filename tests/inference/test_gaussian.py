@@ -8,6 +8,7 @@ from scipy.stats import multivariate_normal
 
 from sepset import InvalidInputError, Model
 from sepset_engine.gaussian_model import GaussianModel
+from sepset_engine.inference import gaussian
 from sepset_engine.inference.gaussian import Conditional, Gaussian
 from tests.inference.enumeration import seeds
 
@@ -66,6 +67,22 @@ def test_a_table_of_cases(lab):
     )
 
 
+def test_cases_with_many_patterns_of_empty_cells(embedded, monkeypatch):
+    monkeypatch.setattr(gaussian, "_CELLS", 100)
+    rng = np.random.default_rng(0)
+    rows = np.where(rng.random((150, 6)) < 0.5, rng.normal(size=(150, 6)), np.nan)
+    cases = dict(zip(NAMES, rows.T, strict=True))
+    means, covariances, logs = map(np.array, zip(*map(condition, rows), strict=True))
+    joint = embedded.infer(MODEL, cases=cases, task="joint", variables=["d", "a"]).result().table
+    expected = [logs, means[:, 3], means[:, 0], *covariances[:, [3, 0, 3], [3, 0, 0]].T]
+    assert_allclose(joint.columns, expected, atol=1e-12)
+    variances = embedded.infer(MODEL, cases=cases).result().table.columns[7:]
+    assert_allclose(np.transpose(variances), covariances.diagonal(0, 1, 2), atol=1e-12)
+    modes = embedded.infer(MODEL, cases=cases, task="map", variables=["d", "a"]).result().table
+    rows[:, [3, 0]] = means[:, [3, 0]]
+    assert_allclose(modes["log_value"], [condition(row)[2] for row in rows], atol=1e-12)
+
+
 @pytest.mark.parametrize("case", CASES[:3])
 def test_samples_have_the_conditional_moments(embedded, case):
     means, covariance, _ = condition(case)
@@ -84,9 +101,9 @@ def test_variances_on_any_sparse_graph(seed):
     model = GaussianModel(
         ("",) * 25, np.zeros(25), precision.diagonal(), np.argwhere(weights), weights[weights != 0]
     )
-    free = rng.random(25) < 0.8
-    variances = Conditional(Gaussian(model), free).variances()
-    assert_allclose(variances[free], np.linalg.inv(precision[np.ix_(free, free)]).diagonal())
+    patterns = rng.random((3, 25)) < 0.8
+    for free, variances in zip(patterns, Conditional(Gaussian(model), patterns).variances(), strict=True):
+        assert_allclose(variances[free], np.linalg.inv(precision[np.ix_(free, free)]).diagonal())
 
 
 def test_units_do_not_matter(embedded):

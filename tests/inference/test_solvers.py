@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import chisquare
 
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
-from sepset_engine.inference import exact, solver
+from sepset_engine.inference import exact, pieces, solver
 from sepset_engine.inference.exact import Exact
 from sepset_engine.inference.loopy import Loopy
 from sepset_engine.inference.sampling import Sampler
@@ -26,8 +26,10 @@ from tests.inference.enumeration import (
     random_model,
     random_network,
     seeds,
+    wide_model,
 )
 
+AGREE = [[0.9, 0.1], [0.1, 0.9]]
 any_models = models | st.builds(random_network, seeds)
 
 
@@ -66,15 +68,51 @@ def check_against_enumeration(plain, seed):
     assert plain.prior_log_z(control, True) == pytest.approx(normalised(log_joint(model))[0], abs=1e-8)
 
 
-@given(any_models, seeds)
-def test_one_loaded_forest(model, seed):
-    check_against_enumeration(Exact(model, Control()), seed)
-
-
-@given(any_models, seeds)
-def test_a_forest_for_each_case(model, seed):
-    with patch.object(exact, "HEAVY_CLIQUE", 0), patch.object(solver, "_EXPANDED_CELLS", 40):
+@given(any_models, seeds, st.sampled_from([0, exact.QUICK_BYTES]))
+def test_one_loaded_forest(model, seed, quick_bytes):
+    with patch.object(exact, "QUICK_BYTES", quick_bytes), patch.object(solver, "_EXPANDED_CELLS", 40):
         check_against_enumeration(Exact(model, Control()), seed)
+
+
+@given(any_models, seeds, st.sampled_from([4, 100, pieces.PIECE_ENTRIES]))
+def test_a_forest_for_each_case(model, seed, piece_entries):
+    with patch.object(exact, "HEAVY_CLIQUE", 0), patch.object(pieces, "PIECE_ENTRIES", piece_entries):
+        check_against_enumeration(Exact(model, Control()), seed)
+
+
+@pytest.mark.parametrize("spread", [1, 600])
+def test_one_heavy_case_does_not_depend_on_threads(monkeypatch, spread):
+    monkeypatch.setattr(exact, "HEAVY_CLIQUE", 0)
+    monkeypatch.setattr(pieces, "PIECE_ENTRIES", 100)
+    asked = Exact(wide_model(1, spread), Control())
+    one, three = (next(asked.marginals(asked.no_evidence(), None, Control(threads))) for threads in (1, 3))
+    assert_array_equal(one.log_z, three.log_z)
+    assert_array_equal(one.values, three.values)
+
+
+def chain(count):
+    return model_of([2] * count, [((place, place + 1), AGREE) for place in range(count - 1)])
+
+
+@pytest.mark.parametrize("heavy_clique", [0, exact.HEAVY_CLIQUE])
+def test_the_joint_of_many_distant_variables(monkeypatch, heavy_clique):
+    monkeypatch.setattr(exact, "HEAVY_CLIQUE", heavy_clique)
+    asked = Exact(chain(500), Control())
+    joint = next(asked.joint(asked.no_evidence(), np.arange(16) * 7, Control())).values[0]
+    expected = np.full(2, 0.5)
+    for _ in range(15):
+        expected = expected[..., None] * np.linalg.matrix_power(AGREE, 7)
+    assert_allclose(joint, expected.ravel())
+
+
+def test_a_joint_that_would_not_fit_in_one_clique_is_found_state_by_state(monkeypatch):
+    monkeypatch.setattr(exact, "HEAVY_CLIQUE", 0)
+    rng, variables, control = np.random.default_rng(0), np.array([1, 0, 2]), Control(memory=20_000)
+    model = model_of([4, 5, 200], [([0, 1], rng.random((4, 5))), ([1, 2], rng.random((5, 200)))])
+    cases = np.array([[-1, -1, -1], [3, -1, -1]], np.int16)
+    found = Answers.joined(Exact(model, control).joint(cases, variables, control))
+    expected = [marginal(normalised(log_joint(model, case))[1], variables).ravel() for case in cases]
+    assert_allclose(found.values, expected, atol=1e-12)
 
 
 @given(seeds, st.booleans())
@@ -104,9 +142,8 @@ def test_samples_follow_the_conditional_distribution(seed):
 
 
 def test_a_long_narrow_model_needs_no_more_than_its_size():
-    count, agree = 20_000, [[0.9, 0.1], [0.1, 0.9]]
-    model = model_of([2] * count, [((place, place + 1), agree) for place in range(count - 1)])
-    asked = Exact(model, Control(memory=32 << 20))
+    count = 20_000
+    asked = Exact(chain(count), Control(memory=32 << 20))
     case = asked.no_evidence()
     case[0, 0] = 0
     found = next(asked.marginals(case, None, Control(memory=32 << 20)))

@@ -13,7 +13,8 @@ Compile a model's scopes once, then ask with any factor values, laid out like `F
 `rows` is int16, a row per case and a column per variable, with MISSING where unobserved. The last variable
 of a clique or scope varies fastest. For any other scopes that each lie within a clique (separators,
 single variables), use `scope_marginals(plan, values, plan.link(scopes))`. Plans never change, and threads
-may share them. `potentials.Potentials` keeps one set of values loaded, for many cases.
+may share them. `potentials.Potentials` keeps one set of values loaded, for many cases, and
+`one_case.OneCase` shares a single heavy case among threads.
 
 Queries on a fixed model go through a `solver.Solver` (`exact.Exact` or `loopy.Loopy`), `sampling` and
 `gaussian`.

@@ -1,7 +1,10 @@
 """Runs many cases as short kernel calls, on the job's threads."""
 
+import math
+from collections import deque
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import TypeVar
 
 import numpy as np
@@ -21,6 +24,11 @@ class Batching:
     rows: int
     thread_bytes: float
 
+    def threads(self, rows: int, control: Control) -> int:
+        """How many calls run at once."""
+        room = int(control.memory / 2 / self.thread_bytes)
+        return max(1, min(control.threads, room, math.ceil(rows / self.rows)))
+
 
 def map_batches(
     function: Callable[[slice], Outcome],
@@ -29,18 +37,33 @@ def map_batches(
     control: Control,
     stage: str = "cases",
 ) -> Iterator[Outcome]:
-    """Apply a function to consecutive slices of the rows. Their size does not depend on the thread count."""
-    size = batching.rows
-    if rows <= size:
+    """Apply a function to consecutive slices of the rows. Their size does not depend on the thread count.
+
+    Threads work a little ahead, so that they are busy while the caller deals with an outcome.
+    """
+    if rows <= batching.rows:
         yield function(slice(0, rows))
         return
-    control = replace(
-        control, threads=max(1, min(control.threads, int(control.memory / 2 / batching.thread_bytes)))
-    )
-    for done in range(0, rows, size * control.threads):
-        control.checkpoint(stage, done, rows)
-        starts = range(done, min(done + size * control.threads, rows), size)
-        yield from control.map(function, [slice(start, min(start + size, rows)) for start in starts])
+
+    def run(start: int) -> Outcome:
+        control.checkpoint(stage, start, rows)
+        return function(slice(start, min(start + batching.rows, rows)))
+
+    starts, threads = range(0, rows, batching.rows), batching.threads(rows, control)
+    if threads == 1:
+        yield from map(run, starts)
+        return
+    pool = ThreadPoolExecutor(threads)
+    try:
+        ahead = deque(pool.submit(run, start) for start in starts[: 2 * threads])
+        for start in starts[2 * threads :]:
+            outcome = ahead.popleft().result()
+            ahead.append(pool.submit(run, start))
+            yield outcome
+        while ahead:
+            yield ahead.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def map_seeded(

@@ -11,7 +11,7 @@ from sepset_engine.arrays import Floats
 from sepset_engine.inference.layout import Links, LowCodes
 from sepset_engine.jit import kernel
 
-inlined = kernel(_nrt=False, forceinline=True)
+inlined = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
 @inlined
@@ -77,11 +77,12 @@ def marginalise(
     link: int,
     block: int,
     tables: Floats,
+    shift: int,
     logs: bool,
     maxima: bool,
 ) -> None:
-    """Add the entries into a linked table, or keep the largest."""
-    table = tables[links.outer[links.outer_at[link] + block] :]
+    """Add the entries into a linked table, which lies `shift` past its usual place, or keep the largest."""
+    table = tables[links.outer[links.outer_at[link] + block] + shift :]
     places = links.inner[links.inner_at[link] :]
     if maxima:
         for entry in range(len(codes)):
@@ -94,6 +95,16 @@ def marginalise(
             table[place] = high + math.log1p(math.exp(low - high))
     elif links.level[link]:
         table[0] += _total(values)
+    elif len(codes) >= 32 and places[1] | places[2] | places[4] == 0:
+        # Runs of entries fall on one place. In memory, each addition would wait for the one before.
+        last, total = places[codes[0]], 0.0
+        for entry in range(len(codes)):
+            place = places[codes[entry]]
+            if place != last:
+                table[last] += total
+                last, total = place, 0.0
+            total += values[entry]
+        table[last] += total
     else:
         for entry in range(len(codes)):
             table[places[codes[entry]]] += values[entry]

@@ -1,7 +1,10 @@
 """Exact answers, from one loaded junction forest or, if that is heavy, from a forest for each case."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from copy import copy
+from dataclasses import replace
+from math import prod
 from typing import Any, Self
 
 import numpy as np
@@ -13,14 +16,18 @@ from sepset_engine.errors import TooLargeError
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.inference.batches import Batching, map_batches
 from sepset_engine.inference.layout import Links
+from sepset_engine.inference.one_case import OneCase
+from sepset_engine.inference.pieces import centred
 from sepset_engine.inference.plan import Plan, bytes_needed, check_state_counts, compile_plan, table_sizes
 from sepset_engine.inference.potentials import Potentials
 from sepset_engine.inference.reduction import (
+    Factor,
     Likelihoods,
     ancestral,
     conditioned,
     unnormalised,
-    with_likelihoods,
+    virtual_evidence,
+    with_factors,
     without_barren,
 )
 from sepset_engine.inference.solver import NO_VARIABLES, Answers, Solver
@@ -34,6 +41,8 @@ Question = Callable[[Potentials, Codes], tuple[Floats, NDArray[Any]]]
 # Past either of these, triangulating again without a case's observed variables saves more than it costs.
 HEAVY_CLIQUE = 1 << 22
 HEAVY_BYTES = 300 << 20
+# Passes over so many bytes take about as long as triangulating again.
+QUICK_BYTES = 30 << 20
 # How far from 1 a table's rows may sum if it is to be pruned: no further than arithmetic takes them, or,
 # where the only other course is to refuse, as far as the digits of a file do.
 _ARITHMETIC, _DIGITS = 1e-12, 1e-5
@@ -46,7 +55,7 @@ class Exact(Solver):
     def __init__(self, model: FactorModel, control: Control) -> None:
         check_state_counts(model)
         self.model = model
-        self._likelihoods: Likelihoods = {}
+        self._added: list[Factor] = []
         self._prior_log_z = 0.0 if model.directed else None
         self._loaded: Potentials | None = None
         self._last_plan: Plan | None = None
@@ -57,9 +66,7 @@ class Exact(Solver):
         except TooLargeError:
             return  # evidence may yet bring it within reach
         self._bytes = bytes_needed(tree, model.state_counts)
-        light = table_sizes(tree.cliques, model.state_counts).max() < HEAVY_CLIQUE
-        if light and self._bytes <= min(HEAVY_BYTES, control.memory):
-            self._loaded = Potentials(compile_plan(model, tree, control), model.values)
+        self._loaded = _load_if_light(model, tree, control)
 
     @property
     def nbytes(self) -> int:
@@ -69,9 +76,9 @@ class Exact(Solver):
 
     def given(self, likelihoods: Likelihoods, control: Control) -> Self:
         solver = copy(self)
-        solver._likelihoods = likelihoods
+        solver._added = virtual_evidence(likelihoods)
         if self._loaded:
-            model = with_likelihoods(self.model, likelihoods)
+            model = with_factors(self.model, solver._added)
             solver._loaded = Potentials(compile_plan(model, self._loaded.plan.tree, control), model.values)
         return solver
 
@@ -90,10 +97,17 @@ class Exact(Solver):
         )
 
     def joint(self, cases: Codes, variables: Ints, control: Control) -> Iterator[Answers]:
-        if not (self._loaded and self._loaded.plan.holds(variables)):
-            return super().joint(cases, variables, control)
-        links = self._loaded.plan.link(Ragged.of([variables]))
-        return self._ask(lambda loaded, rows: loaded.marginals(rows, links), cases, variables, control)
+        def question(loaded: Potentials, rows: Codes) -> tuple[Floats, Floats]:
+            return loaded.marginals(rows, loaded.plan.link(Ragged.of([variables])))
+
+        done = 0
+        with suppress(TooLargeError):
+            if solver := self._joining(variables, len(cases), control):
+                for found in solver._ask(question, cases, variables, control):
+                    done += len(found.log_z)
+                    yield found
+        if done < len(cases):
+            yield from super().joint(cases[done:], variables, control)
 
     def modes(self, cases: Codes, control: Control) -> Iterator[Answers]:
         return self._ask(Potentials.modes, cases, None, control)
@@ -105,32 +119,62 @@ class Exact(Solver):
             )
         return self._prior_log_z if insist or self._loaded or self.model.directed else None
 
+    def _joining(self, variables: Ints, cases: int, control: Control) -> Self | None:
+        """A solver with the variables in one clique, unless trying their states in turn would be quicker."""
+        if self._loaded and self._loaded.plan.holds(variables):
+            return self
+        counts, solver = self.model.state_counts, copy(self)
+        in_turn = self._bytes * prod(counts[variables[:-1]].tolist())
+        solver._added = [*self._added, (variables.tolist(), np.ones(counts[variables].prod()))]
+        if self._loaded:
+            if cases * in_turn < QUICK_BYTES:
+                return None
+            model = with_factors(self.model, solver._added)
+            tree = triangulate(graph_of(model), control)
+            solver._bytes = bytes_needed(tree, counts)
+            if solver._bytes > in_turn:
+                return None
+            solver._loaded = _load_if_light(model, tree, control)
+        return solver
+
     def _ask(
         self, question: Question, cases: Codes, relevant: Ints | None, control: Control
     ) -> Iterator[Answers]:
-        def answer(batch: slice) -> Answers:
-            loaded = self._loaded or self._load_for(cases[batch.start], relevant, control)
-            return Answers(*question(loaded, cases[batch]))
+        if loaded := self._loaded:
+            return map_batches(
+                lambda batch: Answers(*question(loaded, cases[batch])), len(cases), loaded.batching, control
+            )
+        batching = Batching(1, self._bytes)
+        share = replace(control, threads=control.threads // batching.threads(len(cases), control))
 
-        batching = self._loaded.batching if self._loaded else Batching(1, self._bytes)
+        def answer(batch: slice) -> Answers:
+            return Answers(*question(self._load_for(cases[batch.start], relevant, share), cases[batch]))
+
         return map_batches(answer, len(cases), batching, control)
 
     def _load_for(self, case: Codes, relevant: Ints | None, control: Control) -> Potentials:
         model, observed = self.model, np.flatnonzero(case != MISSING)
         if model.directed and relevant is not None:
             inexact = unnormalised(model, _ARITHMETIC if self._bytes <= control.memory else _DIGITS)
-            model = without_barren(
-                model, ancestral(model, [*relevant, *observed, *self._likelihoods, *inexact])
-            )
+            added = (variable for scope, _ in self._added for variable in scope)
+            model = without_barren(model, ancestral(model, [*relevant, *observed, *added, *inexact]))
         if len(observed):
             model = conditioned(model, case)
-        whole_tree = self._tree if model is self.model else None
-        model = with_likelihoods(model, self._likelihoods)
+        is_whole = model is self.model and all(len(scope) == 1 for scope, _ in self._added)
+        model = with_factors(model, self._added)
         plan = self._last_plan
         if not (plan and _same(plan.scopes, model.scopes)):
-            tree = whole_tree or triangulate(graph_of(model), control)
-            self._last_plan = plan = compile_plan(model, tree, control, _ADVICE)
-        return Potentials(plan, model.values, single_use=True)
+            tree = self._tree if is_whole and self._tree else triangulate(graph_of(model), control)
+            self._last_plan = plan = compile_plan(model, centred(tree, model.state_counts), control, _ADVICE)
+        return OneCase(plan, model.values, control)
+
+
+def _load_if_light(model: FactorModel, tree: JunctionTree, control: Control) -> Potentials | None:
+    if table_sizes(tree.cliques, model.state_counts).max() >= HEAVY_CLIQUE:
+        return None
+    if bytes_needed(tree, model.state_counts) > min(HEAVY_BYTES, control.memory):
+        return None
+    return Potentials(compile_plan(model, tree, control), model.values)
 
 
 def _same(first: Ragged, second: Ragged) -> bool:

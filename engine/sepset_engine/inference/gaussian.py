@@ -10,11 +10,14 @@ import numpy as np
 from scipy.sparse import csc_array
 from scipy.sparse.linalg import splu
 
-from sepset_engine.arrays import Bools, Floats, Ints
+from sepset_engine.arrays import Bools, Floats, Ints, offsets_of
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.gaussian_model import GaussianModel
 from sepset_engine.inference.gaussian_kernels import filled_columns, inverse_diagonal
+
+_CELLS = 1 << 19
+_INDEFINITE = "The model's precision matrix is not positive definite."
 
 
 class Gaussian:
@@ -28,22 +31,44 @@ class Gaussian:
         values = np.concatenate([model.diagonal, model.off_diagonal, model.off_diagonal])
         self.precision = csc_array((values, places), shape=(count, count))
         self._columns = np.repeat(nodes, np.diff(self.precision.indptr))
-        self.log_constant = Conditional(self, np.ones(count, np.bool_)).log_peak(None, Control())
+        self.log_constant = float(Conditional(self, np.ones((1, count), np.bool_)).log_peaks[0])
 
     @property
     def nbytes(self) -> int:
         return 32 * int(self.precision.nnz)
 
     def submatrix(self, free: Bools) -> csc_array:
-        """Q_FF. SciPy's own slicing takes longer than factoring a small one."""
-        kept, place = free[self.precision.indices] & free[self._columns], np.cumsum(free) - 1
-        starts = np.searchsorted(place[self._columns[kept]], np.arange(place[-1] + 2)).astype(np.int32)
-        rows = place[self.precision.indices[kept]].astype(np.int32)
-        return csc_array((self.precision.data[kept], rows, starts), shape=(place[-1] + 1,) * 2)
+        """Q_FF for each row of `free`, along one diagonal."""
+        precision, place = self.precision, np.cumsum(free, dtype=np.int32).reshape(free.shape) - 1
+        pattern, entry = np.nonzero(free[:, precision.indices] & free[:, self._columns])
+        size = int(place[-1, -1]) + 1
+        starts = offsets_of(np.bincount(place[pattern, self._columns[entry]], minlength=size))
+        rows = place[pattern, precision.indices[entry]]
+        return csc_array((precision.data[entry], rows, starts.astype(np.int32)), shape=(size, size))
+
+    def times(self, vectors: Floats) -> Floats:
+        """Q times each vector along the first axis."""
+        return np.asarray(self.precision @ vectors.reshape(len(vectors), -1)).reshape(vectors.shape)
+
+    def groups(self, cases: Floats, cells: int) -> Iterator[Ints]:
+        """Matrices of row numbers, for a `Conditional` each: a line's rows lack the same variables.
+
+        `cells` is how many numbers will be needed for each line.
+        """
+        packed = np.packbits(np.isnan(cases), axis=1)
+        patterns = np.ascontiguousarray(packed).view(f"V{packed.shape[1]}")[:, 0]
+        _, kinds, counts = np.unique(patterns, return_inverse=True, return_counts=True)
+        order, lines = np.lexsort((kinds, counts[kinds])), max(1, _CELLS // (self.precision.nnz + cells))
+        for rows in np.split(order, np.flatnonzero(np.diff(counts[kinds[order]])) + 1):
+            matrix = rows.reshape(-1, counts[kinds[rows[0]]])
+            yield from (matrix[start : start + lines] for start in range(0, len(matrix), lines))
 
 
 class Conditional:
-    """The model, given values of the variables that are not `free`."""
+    """The model, given values of the variables that are not free, for each row of `free`.
+
+    The rows are factored as one block-diagonal matrix, since a call of SciPy's costs more than a small block.
+    """
 
     def __init__(self, gaussian: Gaussian, free: Bools) -> None:
         self._gaussian, self._free, self._size = gaussian, free, int(free.sum())
@@ -57,54 +82,60 @@ class Conditional:
             )
             self._pivots = self._factor.U.diagonal()
         except RuntimeError:
-            self._pivots = np.zeros(1)
+            raise InvalidInputError(_INDEFINITE) from None
         if (self._pivots <= 0).any() or (self._factor.perm_r != self._factor.perm_c).any():
-            raise InvalidInputError("The model's precision matrix is not positive definite.")
-        self._log_peak = float(np.log(self._pivots).sum() - self._size * math.log(2 * math.pi)) / 2
+            raise InvalidInputError(_INDEFINITE)
+        # The log density of each pattern's free variables at their mean.
+        self.log_peaks = self._spread(np.log(self._pivots / (2 * math.pi))).sum(axis=1) / 2
 
     def complete(self, cases: Floats) -> tuple[Floats, Floats]:
-        """The cases with their conditional means filled in, and the log density of their observed values."""
-        gaussian, free = self._gaussian, self._free
-        shifts = np.where(free, 0, cases - gaussian.model.means).T
-        shifts[free] = -self._factor.solve((gaussian.precision @ shifts)[free])
-        distances = np.einsum("ij,ij->j", shifts, gaussian.precision @ shifts)
-        log_densities = gaussian.log_constant - distances / 2 - self._log_peak
-        return np.where(free, shifts.T + gaussian.model.means, cases), log_densities
+        """The cases with their conditional means filled in, and the log density of their observed values.
 
-    def log_peak(self, variables: Ints | None, control: Control) -> float:
+        `cases[i]` are those that lack the variables of `free[i]`.
+        """
+        gaussian, free = self._gaussian, self._free
+        shifts = np.where(free[:, None], 0, cases - gaussian.model.means).transpose(2, 0, 1).copy()
+        shifts.swapaxes(0, 1)[free] = -self._factor.solve(gaussian.times(shifts).swapaxes(0, 1)[free])
+        distances = np.einsum("vij,vij->ij", shifts, gaussian.times(shifts))
+        log_densities = gaussian.log_constant - distances / 2 - self.log_peaks[:, None]
+        return np.where(free[:, None], shifts.transpose(1, 2, 0) + gaussian.model.means, cases), log_densities
+
+    def log_peaks_of(self, variables: Ints | None) -> Floats:
         """The log density at the mean, of those of the variables that are free. None means all."""
         if variables is None:
-            return self._log_peak
-        covariance = self.covariance(variables[self._free[variables]], control)
-        return -float(np.linalg.slogdet(2 * np.pi * covariance)[1]) / 2
+            return self.log_peaks
+        others = self._free.copy()
+        others[:, variables] = False
+        return np.asarray(self.log_peaks - Conditional(self._gaussian, others).log_peaks)
 
-    def covariance(self, variables: Ints, control: Control) -> Floats:
-        size = 32 * len(variables) * len(self._free)
+    def covariances(self, variables: Ints, control: Control) -> Floats:
+        size = 32 * len(variables) * self._free.size
         control.require_memory(size, f"The covariance of {len(variables):,} variables", "Choose fewer.")
-        unobserved = np.flatnonzero(self._free[variables])
-        places = np.cumsum(self._free)[variables[unobserved]] - 1
-        units, covariance = np.zeros((self._size, len(places))), np.zeros((len(variables), len(variables)))
-        units[places, np.arange(len(places))] = 1
-        covariance[np.ix_(unobserved, unobserved)] = self._factor.solve(units)[places]
-        return (covariance + covariance.T) / 2
+        patterns, unobserved = np.nonzero(self._free[:, variables])
+        places = np.cumsum(self._free).reshape(self._free.shape)[patterns, variables[unobserved]] - 1
+        units = np.zeros((self._size, len(variables)))
+        units[places, unobserved] = 1
+        covariances = np.zeros((len(self._free), len(variables), len(variables)))
+        covariances[patterns, unobserved] = self._factor.solve(units)[places]
+        return np.asarray(covariances + covariances.swapaxes(1, 2)) / 2
 
     def variances(self) -> Floats:
-        lower, variances = self._factor.L.tocsr(), np.zeros(len(self._free))
+        lower = self._factor.L.tocsr()
         columns = filled_columns(lower.indptr.astype(np.int64), lower.indices.astype(np.int64), lower.data)
-        variances[self._free] = inverse_diagonal(*columns, self._pivots)[self._factor.perm_r]
-        return variances
+        return self._spread(inverse_diagonal(*columns, self._pivots))
 
     def draw(self, means: Floats, rows: int, random: np.random.Generator) -> Floats:
-        """A row for each variable. Noise with covariance Q_FF, once solved against it, has its inverse."""
+        """A row for each variable, if there is one pattern.
+
+        Noise with covariance Q_FF, once solved against it, has its inverse.
+        """
         noise = np.sqrt(self._pivots)[:, None] * random.standard_normal((rows, self._size)).T
         samples = np.repeat(means[:, None], rows, axis=1)
-        samples[self._free] += self._factor.solve((self._factor.L @ noise)[self._factor.perm_r])
+        samples[self._free[0]] += self._factor.solve((self._factor.L @ noise)[self._factor.perm_r])
         return samples
 
-
-def patterns(cases: Floats) -> Iterator[tuple[Bools, Ints]]:
-    """Each set of unobserved variables, and the rows that have it."""
-    free, groups = np.isnan(cases), dict[bytes, list[int]]()
-    for row, bits in enumerate(np.packbits(free, axis=1)):
-        groups.setdefault(bits.tobytes(), []).append(row)
-    return ((free[rows[0]], np.array(rows)) for rows in groups.values())
+    def _spread(self, by_pivot: Floats) -> Floats:
+        """Laid out like `free`, with zeros for the observed variables."""
+        values = np.zeros(self._free.shape)
+        values[self._free] = by_pivot[self._factor.perm_r]
+        return values

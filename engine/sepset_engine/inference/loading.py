@@ -1,11 +1,31 @@
-"""Kernels that multiply tables into the cliques."""
+"""Kernels that multiply the factors' tables into the cliques."""
 
 import math
+from typing import NamedTuple
 
-from sepset_engine.arrays import Floats
-from sepset_engine.inference.block_kernels import multiply, rescale, select
+from sepset_engine.arrays import Floats, Ints
+from sepset_engine.inference.block_kernels import inlined, multiply, rescale
 from sepset_engine.inference.layout import Entries, Layout, Links
 from sepset_engine.jit import kernel
+
+
+class Factors(NamedTuple):
+    """With `logs`, the tables hold logarithms, and so does all that is made from them."""
+
+    links: Links
+    tables: Floats
+    logs: bool
+
+
+class Stack(NamedTuple):
+    """For each depth, a block of the product of the factors down to that depth.
+
+    It has `counts[depth]` entries from `entries.first[depth]` on. The last of the counts is instead the
+    block that they were found for, or -1.
+    """
+
+    entries: Entries
+    counts: Ints
 
 
 @kernel(_nrt=False)
@@ -21,41 +41,59 @@ def rescale_tables(links: Links, tables: Floats, spans: Floats) -> float:
     return log_scale
 
 
-@kernel(_nrt=False)
-def absorb(
-    layout: Layout, links: Links, tables: Floats, logs: bool, stack: Entries, entries: Entries
-) -> None:
-    """Write the product of each clique's linked tables.
+@inlined
+def factor_product(
+    layout: Layout, factors: Factors, stack: Stack, clique: int, block: int
+) -> tuple[int, int]:
+    """Where on the stack a block of the product of the clique's factors starts, and its number of entries.
 
-    From block to block only the faster variables change. So `stack` holds, for each depth, a block of the
-    product of the links down to that depth, and only the depths that have changed are multiplied again.
+    From block to block only the faster variables change, so only their depths are multiplied again.
     """
-    room = len(stack.codes) // len(stack.first)
+    links, levels = factors.links, stack.entries
+    first, stop = layout.first_block[clique], layout.first_member[clique + 1]
+    deepest, last = stop - layout.first_outer[clique], stack.counts[-1]
+    stack.counts[-1] = block
+    full = layout.low_codes[layout.first_low[clique] : layout.first_low[clique + 1]]
+    if first <= last < layout.first_block[clique + 1]:
+        changed, same = layout.block_codes[block] ^ layout.block_codes[last], deepest
+        while same > 0 and changed >> layout.shifts[stop - same]:
+            same -= 1
+        start, count = levels.first[same], stack.counts[same]
+    else:
+        same, start, count = -1, 0, len(full)
+        for entry in range(count):
+            levels.codes[entry] = full[entry]
+            levels.values[entry] = 0.0 if factors.logs else 1.0
+    for depth in range(same + 1, deepest + 1):
+        codes, values = levels.codes[depth * len(full) :], levels.values[depth * len(full) :]
+        for link in range(links.first[clique], links.first[clique + 1]):
+            if links.depths[link] == depth:
+                count = multiply(
+                    levels.codes[start : start + count],
+                    levels.values[start:],
+                    links,
+                    link,
+                    block - first,
+                    factors.tables,
+                    factors.logs,
+                    codes,
+                    values,
+                )
+                start = depth * len(full)
+        levels.first[depth], stack.counts[depth] = start, count
+    return start, count
+
+
+@kernel(_nrt=False)
+def absorb(layout: Layout, factors: Factors, stack: Stack, entries: Entries) -> None:
+    """Write the product of each clique's factors."""
     end = entries.first[0] = 0
     for clique in range(len(layout.parents)):
-        first, stop = layout.first_block[clique], layout.first_member[clique + 1]
-        deepest = stop - layout.first_outer[clique]
-        full = layout.low_codes[layout.first_low[clique] : layout.first_low[clique + 1]]
-        for block in range(first, layout.first_block[clique + 1]):
-            changed = layout.block_codes[block] ^ layout.block_codes[max(first, block - 1)]
-            count = len(full)
-            for depth in range(deepest + 1):
-                if block > first and (depth == 0 or changed >> layout.shifts[stop - depth] == 0):
-                    continue
-                codes = entries.codes[end:] if depth == deepest else stack.codes[depth * room :]
-                values = entries.values[end:] if depth == deepest else stack.values[depth * room :]
-                if depth == 0:
-                    for entry in range(count):
-                        codes[entry] = full[entry]
-                        values[entry] = 0.0 if logs else 1.0
-                else:
-                    count, above = stack.first[depth - 1], (depth - 1) * room
-                    select(stack.codes[above : above + count], stack.values[above:], 0, 0, codes, values)
-                for link in range(links.first[clique], links.first[clique + 1]):
-                    if links.depths[link] == depth:
-                        count = multiply(
-                            codes[:count], values, links, link, block - first, tables, logs, codes, values
-                        )
-                stack.first[depth] = count
+        for block in range(layout.first_block[clique], layout.first_block[clique + 1]):
+            start, count = factor_product(layout, factors, stack, clique, block)
+            codes, values = entries.codes[end:], entries.values[end:]
+            found_codes, found_values = stack.entries.codes[start:], stack.entries.values[start:]
+            for entry in range(count):
+                codes[entry], values[entry] = found_codes[entry], found_values[entry]
             end += count
             entries.first[block + 1] = end

@@ -13,7 +13,7 @@ from sepset_engine.factor_model import FactorModel
 from sepset_engine.inference.batches import Batching, map_batches
 from sepset_engine.inference.loopy_kernels import Beliefs, FactorGraph, settle, sweep
 from sepset_engine.inference.plan import check_state_counts, owners_of
-from sepset_engine.inference.reduction import Likelihoods, with_likelihoods
+from sepset_engine.inference.reduction import Likelihoods, virtual_evidence, with_factors
 from sepset_engine.inference.solver import NO_VARIABLES, Answers, Solver
 from sepset_engine.table import MISSING
 
@@ -52,7 +52,7 @@ class Loopy(Solver):
         return 3 * sum(array.nbytes for array in self._graph)
 
     def given(self, likelihoods: Likelihoods, control: Control) -> Self:
-        return type(self)(with_likelihoods(self.model, likelihoods))
+        return type(self)(with_factors(self.model, virtual_evidence(likelihoods)))
 
     def marginals(self, cases: Codes, variables: Ints | None, control: Control) -> Iterator[Answers]:
         first = self._graph.first_state

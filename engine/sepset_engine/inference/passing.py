@@ -6,41 +6,58 @@ they tell when messages must be rescaled, and when even that could not keep a pr
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from sepset_engine.arrays import Codes, Floats, Ints
 from sepset_engine.inference.block_kernels import fill, inlined, marginalise, multiply, rescale, select
 from sepset_engine.inference.layout import Entries, Layout, Links
+from sepset_engine.inference.loading import Factors, Stack, factor_product
 from sepset_engine.jit import kernel
 
 # Short of float64's 708 by the 23 that summing 2 ** 32 entries can add, and by room for a row's weight.
 WIDEST_SPAN = 640.0
+_ZERO = cast(int, np.int64(0))  # a literal would have its callee compiled again
+
+# Unlike what is only `inlined`, a step can be called from Python.
+step = kernel(_nrt=False, forceinline=True, no_cfunc_wrapper=True)
 
 
 class Forest(NamedTuple):
-    """Loaded cliques. Table c of both sets of links is the separator above clique c."""
+    """Table c of both sets of links is the separator above clique c.
+
+    `entries` has the products of the cliques' factors. If it is empty, they are found as they are needed.
+    `first_sum` has the offsets of the separators' tables, were they in the order of the links to children.
+    """
 
     layout: Layout
     to_parents: Links
     to_children: Links
+    first_sum: Ints
+    factors: Factors
     entries: Entries
     spans: Floats
-    logs: bool
 
 
-class Workspace(NamedTuple):
-    """What one thread writes. `products` keeps the way up for the way down, if it has room for all blocks.
+class Messages(NamedTuple):
+    """One case's message over each separator: first the one up, and then in its place the one down."""
 
-    Blocks are written last to first, so block b's run from `first[b + 1]` up to `first[b]`.
-    """
-
-    upward: Floats
-    downward: Floats
+    values: Floats
     scales: Floats
     spans: Floats
+
+
+class Scratch(NamedTuple):
+    """What one thread writes. `sums` has a clique's marginals over its children's separators.
+
+    `products` keeps the way up for the way down, if it has room for all blocks. They are written last to
+    first, so block b's run from `first[b + 1]` up to `first[b]`.
+    """
+
+    sums: Floats
     products: Entries
+    stack: Stack
 
 
 @inlined
@@ -58,17 +75,27 @@ def _observed_bits(layout: Layout, clique: int, case: Codes) -> tuple[int, int, 
 
 @inlined
 def _product(
-    forest: Forest, work: Workspace, clique: int, block: int, bits: tuple[int, int, int], at: int
+    forest: Forest,
+    messages: Messages,
+    scratch: Scratch,
+    clique: int,
+    block: int,
+    bits: tuple[int, int, int],
+    at: int,
 ) -> int:
     """Put a block's entries, times the children's messages, at `at` in the products. Gives their number."""
     mask, pattern, low = bits
     if (forest.layout.block_codes[block] ^ pattern) & mask & ~low:
         return 0
-    entries, links = forest.entries, forest.to_children
-    start = entries.first[block]
-    count: int = entries.first[block + 1] - start
+    entries, links, logs = forest.entries, forest.to_children, forest.factors.logs
+    if len(entries.first):
+        start = entries.first[block]
+        count: int = entries.first[block + 1] - start
+    else:
+        entries = scratch.stack.entries
+        start, count = factor_product(forest.layout, forest.factors, scratch.stack, clique, block)
     codes, values = entries.codes[start:], entries.values[start:]
-    new_codes, new_values = work.products.codes[at:], work.products.values[at:]
+    new_codes, new_values = scratch.products.codes[at:], scratch.products.values[at:]
     if mask & low or links.first[clique] == links.first[clique + 1]:
         count = select(codes[:count], values, mask & low, pattern & low, new_codes, new_values)
         codes, values = new_codes, new_values
@@ -77,141 +104,210 @@ def _product(
         if count == 0:
             break
         count = multiply(
-            codes[:count], values, links, link, within, work.upward, forest.logs, new_codes, new_values
+            codes[:count], values, links, link, within, messages.values, logs, new_codes, new_values
         )
         codes, values = new_codes, new_values
     return count
 
 
-@inlined
-def _make_room(forest: Forest, work: Workspace, clique: int) -> float:
-    """Rescale the children's messages if their product needs it. Gives the log of what was divided out."""
+@step
+def make_room(forest: Forest, messages: Messages, clique: int) -> float:
+    """Rescale the children's messages if their product needs it.
+
+    Gives the log of what was divided out, or NaN if the product takes logarithms even so.
+    """
+    if forest.factors.logs:
+        return 0.0
     links = forest.to_children
     span, log_scale = forest.spans[clique], 0.0
     for link in range(links.first[clique], links.first[clique + 1]):
-        span += work.spans[links.tables[link]]
+        span += messages.spans[links.tables[link]]
     if span > WIDEST_SPAN:
         span = forest.spans[clique]
         for link in range(links.first[clique], links.first[clique + 1]):
             child = links.tables[link]
-            scale, child_span = rescale(work.upward[links.offsets[child] : links.offsets[child + 1]])
-            work.scales[child] = scale
+            scale, child_span = rescale(messages.values[links.offsets[child] : links.offsets[child + 1]])
+            messages.scales[child] = scale
             log_scale += math.log(scale)
             span += child_span
-    work.spans[clique] = span
-    return log_scale
+    messages.scales[clique], messages.spans[clique] = 1.0, span
+    return log_scale if span <= WIDEST_SPAN else np.nan
 
 
-@inlined
-def _collect(forest: Forest, work: Workspace, case: Codes, maxima: bool) -> float:
-    """Send every message up. Gives the log of the sum or maximum, or NaN if that takes logarithms."""
-    layout, links, products = forest.layout, forest.to_parents, work.products
-    keep = len(products.first) > 0
-    log_z, end = 0.0, 0
-    fill(work.upward, -np.inf if forest.logs else 0.0)
-    fill(work.scales, 1.0)
-    for clique in range(len(layout.parents) - 1, -1, -1):
-        if not forest.logs:
-            log_z += _make_room(forest, work, clique)
-            if work.spans[clique] > WIDEST_SPAN:
-                return np.nan
-        bits = _observed_bits(layout, clique, case)
-        first, total = layout.first_block[clique], 0
-        for block in range(layout.first_block[clique + 1] - 1, first - 1, -1):
-            count = _product(forest, work, clique, block, bits, end)
-            if count:
-                codes, values = products.codes[end : end + count], products.values[end : end + count]
-                marginalise(codes, values, links, clique, block - first, work.upward, forest.logs, maxima)
-                total += count
-            if keep:
-                products.first[block + 1] = end
-                end += count
-                products.first[block] = end
-        if total == 0:
-            return -np.inf
-        work.spans[clique] += _log_bound(total)
-        if layout.parents[clique] < 0:
-            root = work.upward[links.offsets[clique]]
-            log_z += root if forest.logs else math.log(root)
+@step
+def send_up(
+    forest: Forest,
+    messages: Messages,
+    scratch: Scratch,
+    case: Codes,
+    clique: int,
+    blocks: tuple[int, int],
+    maxima: bool,
+    message: Floats,
+) -> int:
+    """Write what a range of the clique's blocks gives to its message. Gives their number of entries."""
+    links, products, logs = forest.to_parents, scratch.products, forest.factors.logs
+    keep, first, total = len(products.first) > 0, forest.layout.first_block[clique], 0
+    end = products.first[blocks[1]] if keep else 0
+    bits, shift = _observed_bits(forest.layout, clique, case), -links.offsets[clique]
+    fill(message, -np.inf if logs else 0.0)
+    for block in range(blocks[1] - 1, blocks[0] - 1, -1):
+        count = _product(forest, messages, scratch, clique, block, bits, end)
+        if count:
+            codes, values = products.codes[end : end + count], products.values[end : end + count]
+            marginalise(codes, values, links, clique, block - first, message, shift, logs, maxima)
+            total += count
+        if keep:
+            end += count
+            products.first[block] = end
+    return total
+
+
+@step
+def note_sent(forest: Forest, messages: Messages, clique: int, entries: int, weight: float) -> float:
+    """Gives what a message, made from so many entries, adds to log Z. A root gets its message down."""
+    if entries == 0:
+        return -np.inf
+    # At least log(entries), without the cost of a logarithm.
+    messages.spans[clique] += 7.0 if entries <= 1024 else 23.0
+    if forest.layout.parents[clique] >= 0:
+        return 0.0
+    at = forest.to_parents.offsets[clique]
+    root: float = messages.values[at]
+    messages.values[at] = math.log(weight) - root if forest.factors.logs else weight / root
+    return root if forest.factors.logs else math.log(root)
+
+
+@step
+def collect(
+    forest: Forest,
+    messages: Messages,
+    scratch: Scratch,
+    case: Codes,
+    cliques: Ints,
+    maxima: bool,
+    weight: float,
+) -> float:
+    """Send the cliques' messages up, last to first. Gives their share of the log of the sum or maximum."""
+    offsets, log_z = forest.to_parents.offsets, 0.0
+    for place in range(len(cliques) - 1, -1, -1):
+        clique = cliques[place]
+        log_z += make_room(forest, messages, clique)
+        if math.isfinite(log_z):
+            blocks = forest.layout.first_block[clique], forest.layout.first_block[clique + 1]
+            message = messages.values[offsets[clique] : offsets[clique + 1]]
+            entries = send_up(forest, messages, scratch, case, clique, blocks, maxima, message)
+            log_z += note_sent(forest, messages, clique, entries, weight)
+        if not math.isfinite(log_z):
+            break
     return log_z
 
 
-@inlined
-def _log_bound(count: int) -> float:
-    """At least log(count), without the cost of a logarithm."""
-    return 7.0 if count <= 1024 else 23.0
-
-
-@inlined
-def _divide(downward: Floats, upward: Floats, scale: float, logs: bool) -> None:
-    """Turn a separator's marginal into the message down, by taking out the message that came up."""
-    if logs:
-        for place in range(len(downward)):
-            downward[place] = math.log(downward[place]) - upward[place] if downward[place] > 0 else -np.inf
-    else:
-        for place in range(len(downward)):
-            downward[place] = downward[place] / (upward[place] * scale) if downward[place] > 0 else 0.0
-
-
-@inlined
-def _distribute(
-    forest: Forest, work: Workspace, case: Codes, weight: float, wanted: Links, marginals: Floats
+@step
+def sum_down(
+    forest: Forest,
+    messages: Messages,
+    scratch: Scratch,
+    case: Codes,
+    clique: int,
+    blocks: tuple[int, int],
+    wanted: Links,
+    marginals: Floats,
 ) -> None:
-    """Send messages down as far as anything is wanted, adding `weight` times each marginal."""
-    layout, above, below, products = forest.layout, forest.to_parents, forest.to_children, work.products
-    kept = len(products.first) > 0
-    fill(work.downward, 0.0)
-    for clique in range(len(layout.parents)):
-        if not wanted.below[clique]:
+    """Write what a range of the clique's blocks gives to the `sums`, and add it to the wanted marginals."""
+    above, below, products, logs = (
+        forest.to_parents,
+        forest.to_children,
+        scratch.products,
+        forest.factors.logs,
+    )
+    kept, first = len(products.first) > 0, forest.layout.first_block[clique]
+    bits = (0, 0, 0) if kept else _observed_bits(forest.layout, clique, case)
+    origin = forest.first_sum[below.first[clique]]
+    fill(scratch.sums[: forest.first_sum[below.first[clique + 1]] - origin], 0.0)
+    for block in range(blocks[0], blocks[1]):
+        at = products.first[block + 1] if kept else 0
+        count = (
+            products.first[block] - at
+            if kept
+            else _product(forest, messages, scratch, clique, block, bits, at)
+        )
+        if count == 0:
             continue
-        start, stop = above.offsets[clique], above.offsets[clique + 1]
-        if layout.parents[clique] < 0:
-            work.downward[start] = weight
-        _divide(work.downward[start:stop], work.upward[start:stop], work.scales[clique], forest.logs)
-        bits = (0, 0, 0) if kept else _observed_bits(layout, clique, case)
-        first = layout.first_block[clique]
-        for block in range(first, layout.first_block[clique + 1]):
-            at = products.first[block + 1] if kept else 0
-            count = products.first[block] - at if kept else _product(forest, work, clique, block, bits, at)
-            if count == 0:
-                continue
-            codes, values, within = products.codes[at:], products.values[at:], block - first
-            count = multiply(
-                codes[:count], values, above, clique, within, work.downward, forest.logs, codes, values
-            )
-            codes, values = codes[:count], values[:count]
-            if forest.logs:
-                for entry in range(count):
-                    values[entry] = math.exp(values[entry])
-            for link in range(below.first[clique], below.first[clique + 1]):
-                if wanted.below[below.tables[link]]:
-                    marginalise(codes, values, below, link, within, work.downward, False, False)
-            for link in range(wanted.first[clique], wanted.first[clique + 1]):
-                marginalise(codes, values, wanted, link, within, marginals, False, False)
+        codes, values, within = products.codes[at:], products.values[at:], block - first
+        count = multiply(codes[:count], values, above, clique, within, messages.values, logs, codes, values)
+        codes, values = codes[:count], values[:count]
+        if logs:
+            for entry in range(count):
+                values[entry] = math.exp(values[entry])
+        for link in range(below.first[clique], below.first[clique + 1]):
+            child = below.tables[link]
+            if wanted.below[child]:
+                shift = forest.first_sum[link] - origin - below.offsets[child]
+                marginalise(codes, values, below, link, within, scratch.sums, shift, False, False)
+        for link in range(wanted.first[clique], wanted.first[clique + 1]):
+            marginalise(codes, values, wanted, link, within, marginals, _ZERO, False, False)
 
 
-@inlined
-def _trace_back(forest: Forest, work: Workspace, case: Codes) -> None:
+@step
+def send_down(forest: Forest, messages: Messages, clique: int, sums: Floats) -> None:
+    """The message down to a child is its separator's marginal, without the message that came up."""
+    below = forest.to_children
+    for link in range(below.first[clique], below.first[clique + 1]):
+        child = below.tables[link]
+        marginal = sums[forest.first_sum[link] - forest.first_sum[below.first[clique]] :]
+        message = messages.values[below.offsets[child] : below.offsets[child + 1]]
+        if forest.factors.logs:
+            for at in range(len(message)):
+                message[at] = math.log(marginal[at]) - message[at] if marginal[at] > 0 else -np.inf
+        else:
+            scale = messages.scales[child]
+            for at in range(len(message)):
+                message[at] = marginal[at] / (message[at] * scale) if marginal[at] > 0 else 0.0
+
+
+@step
+def distribute(
+    forest: Forest,
+    messages: Messages,
+    scratch: Scratch,
+    case: Codes,
+    cliques: Ints,
+    wanted: Links,
+    marginals: Floats,
+) -> None:
+    """Send the cliques' messages down as far as anything is wanted, and add to the marginals."""
+    for clique in cliques:
+        if wanted.below[clique]:
+            blocks = forest.layout.first_block[clique], forest.layout.first_block[clique + 1]
+            sum_down(forest, messages, scratch, case, clique, blocks, wanted, marginals)
+            send_down(forest, messages, clique, scratch.sums)
+
+
+@step
+def trace_back(forest: Forest, messages: Messages, scratch: Scratch, case: Codes) -> None:
     """Complete the case: each clique takes its best entry, given all that is settled as evidence."""
-    layout = forest.layout
+    layout, products = forest.layout, scratch.products
     for clique in range(len(layout.parents)):
         bits = _observed_bits(layout, clique, case)
         best, code = -np.inf, 0
         for block in range(layout.first_block[clique], layout.first_block[clique + 1]):
-            for entry in range(_product(forest, work, clique, block, bits, 0)):
-                if work.products.values[entry] > best:
-                    best = work.products.values[entry]
-                    code = layout.block_codes[block] | work.products.codes[entry]
+            for entry in range(_product(forest, messages, scratch, clique, block, bits, _ZERO)):
+                if products.values[entry] > best:
+                    best = products.values[entry]
+                    code = layout.block_codes[block] | products.codes[entry]
         for member in range(layout.first_member[clique], layout.first_member[clique + 1]):
             case[layout.members[member]] = (code & layout.masks[member]) >> layout.shifts[member]
 
 
-@kernel(_nrt=False)
+@step
 def propagate(
     forest: Forest,
-    work: Workspace,
+    messages: Messages,
+    scratch: Scratch,
     cases: Codes,
     rows: Ints,
+    cliques: Ints,
     weights: Floats,
     maxima: bool,
     wanted: Links,
@@ -224,12 +320,13 @@ def propagate(
     to its own row of `marginals`, or to the only one.
     """
     for row in rows:
-        log_z[row] = _collect(forest, work, cases[row], maxima)
+        case = cases[row]
+        log_z[row] = collect(forest, messages, scratch, case, cliques, maxima, weights[row])
         if not math.isfinite(log_z[row]):
             continue
         if maxima:
-            _trace_back(forest, work, cases[row])
+            trace_back(forest, messages, scratch, case)
         elif len(wanted.tables):
-            _distribute(
-                forest, work, cases[row], weights[row], wanted, marginals[min(row, len(marginals) - 1)]
+            distribute(
+                forest, messages, scratch, case, cliques, wanted, marginals[min(row, len(marginals) - 1)]
             )

@@ -20,13 +20,13 @@ _MOST_STATES = np.iinfo(np.int16).max
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    """`homes[v]` is the clique nearest the root that holds variable v. `size` counts the cliques' entries."""
+    """`homes[v]` is the clique nearest the root that holds variable v. `sizes` count the cliques' entries."""
 
     tree: JunctionTree
     scopes: Ragged
     layout: Layout
     homes: Ints
-    size: int
+    sizes: Ints
 
     @cached_property
     def factors(self) -> Links:
@@ -45,6 +45,23 @@ class Plan:
         return self.link(self._separators, self.tree.parents)
 
     @cached_property
+    def first_sum(self) -> Ints:
+        return offsets_of(np.diff(self.to_children.offsets)[self.to_children.tables])
+
+    @cached_property
+    def sum_sizes(self) -> Ints:
+        """For each clique, the entries of its children's separators."""
+        return np.diff(self.first_sum[self.to_children.first])
+
+    @cached_property
+    def block_size(self) -> int:
+        return int(np.diff(self.layout.first_low).max())
+
+    @cached_property
+    def depths(self) -> int:
+        return int((self.layout.first_member[1:] - self.layout.first_outer).max()) + 1
+
+    @cached_property
     def nothing(self) -> Links:
         return self.link(Ragged.of([]))
 
@@ -58,7 +75,7 @@ class Plan:
     def _smallest_cliques(self) -> Ints:
         cliques = self.tree.cliques
         owners = owners_of(cliques)
-        order = np.lexsort((table_sizes(cliques, self.layout.state_counts)[owners], cliques.values))
+        order = np.lexsort((self.sizes[owners], cliques.values))
         return owners[order[offsets_of(np.bincount(cliques.values))[:-1]]]
 
     @cached_property
@@ -115,7 +132,7 @@ def compile_plan(model: FactorModel, tree: JunctionTree, control: Control, advic
     homes = np.full(len(counts), len(cliques))
     np.minimum.at(homes, cliques.values, owners)
     members = _sorted_by(cliques, _pace(homes))
-    return Plan(tree, model.scopes, _lay_out(tree, counts, members), homes, int(sizes.sum()))
+    return Plan(tree, model.scopes, _lay_out(tree, counts, members), homes, sizes.astype(np.int64))
 
 
 def check_state_counts(model: FactorModel) -> None:

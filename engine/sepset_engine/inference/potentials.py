@@ -4,30 +4,30 @@ from functools import cached_property
 
 import numpy as np
 
-from sepset_engine.arrays import Codes, Floats
+from sepset_engine.arrays import Codes, Floats, Ints
 from sepset_engine.inference.batches import Batching
 from sepset_engine.inference.layout import Entries, Links
-from sepset_engine.inference.loading import absorb, rescale_tables
-from sepset_engine.inference.passing import WIDEST_SPAN, Forest, Workspace, propagate
+from sepset_engine.inference.loading import Factors, Stack, absorb, rescale_tables
+from sepset_engine.inference.passing import WIDEST_SPAN, Forest, Messages, Scratch, propagate
 from sepset_engine.inference.plan import ENTRY_BYTES, MESSAGE_BYTES, Plan
 
 # Past this many entries, products are found again on the way down instead of being kept.
 KEPT_ENTRIES = 1 << 23
-_ENTRIES_PER_CALL = 1 << 26
+_ENTRIES_PER_CALL = 1 << 24
 _CELLS_PER_CALL = 1 << 18
 
 
 class Potentials:
     """The product of the factors in each clique. Threads may share it.
 
-    Values are held as they are while a float64 can hold every product, and otherwise as logarithms. For a
-    `single_use`, they are never held in both ways at once.
+    Values are held as they are while a float64 can hold every product, and otherwise as logarithms.
     """
 
-    def __init__(self, plan: Plan, values: Floats, *, single_use: bool = False) -> None:
-        self.plan, self._single_use = plan, single_use
+    def __init__(self, plan: Plan, values: Floats) -> None:
+        self.plan = plan
         self._values, self._spans = values, np.zeros(len(plan.tree.cliques))
-        self._spare: dict[bool, Workspace] = {}
+        self._cliques = np.arange(len(self._spans))
+        self._spare: dict[bool, tuple[Messages, Scratch]] = {}
         scaled = np.array(values, np.float64)
         self._log_scale = rescale_tables(plan.factors, scaled, self._spans)
         self._plain = self._load(scaled, logs=False) if self._spans.max() <= WIDEST_SPAN else None
@@ -46,50 +46,56 @@ class Potentials:
     def marginals(self, cases: Codes, wanted: Links) -> tuple[Floats, Floats]:
         """Each case's log Z, and its row of the wanted marginals, which are zeros if it is impossible."""
         marginals = np.zeros((len(cases), wanted.offsets[-1]))
-        return self._propagate(cases, np.ones(len(cases)), False, wanted, marginals), marginals
+        return self._answer(cases, np.ones(len(cases)), False, wanted, marginals), marginals
 
     def weighted_marginals(self, cases: Codes, weights: Floats, wanted: Links) -> tuple[Floats, Floats]:
         """Each case's log Z, and the weighted sum of the possible cases' marginals."""
-        sums = np.zeros((1, wanted.offsets[-1]))
-        return self._propagate(cases, np.require(weights, np.float64, ["C", "W"]), False, wanted, sums), sums[
-            0
-        ]
+        sums, weights = np.zeros((1, wanted.offsets[-1])), np.require(weights, np.float64, ["C", "W"])
+        return self._answer(cases, weights, False, wanted, sums), sums[0]
 
     def modes(self, cases: Codes) -> tuple[Floats, Codes]:
         """Each case's largest log value, and the case completed so as to reach it, if it is possible."""
-        completed = np.array(cases, np.int16, order="C")
-        return self._propagate(completed, np.ones(0), True, self.plan.nothing, np.zeros((1, 0))), completed
+        completed, weights = np.array(cases, np.int16, order="C"), np.ones(len(cases))
+        return self._answer(completed, weights, True, self.plan.nothing, np.zeros((1, 0))), completed
 
-    def _propagate(self, cases: Codes, weights: Floats, maxima: bool, wanted: Links, out: Floats) -> Floats:
+    def _answer(self, cases: Codes, weights: Floats, maxima: bool, wanted: Links, out: Floats) -> Floats:
         cases = np.require(cases, np.int16, ["C", "W"])
         log_z, rows = np.empty(len(cases)), np.arange(len(cases))
-        keep = len(wanted.tables) > 0
-        # A workspace is used again, as touching fresh pages can cost more than a whole pass.
-        work = self._spare.pop(keep, None) or self._workspace(keep)
         if self._plain:
-            propagate(self._plain, work, cases, rows, weights, maxima, wanted, out, log_z)
+            self._propagate(self._plain, cases, rows, weights, maxima, wanted, out, log_z)
             log_z += self._log_scale
             rows = rows[np.isnan(log_z)]
         if len(rows):
-            if self._single_use:
-                self._plain = None
-            propagate(self._logarithmic, work, cases, rows, weights, maxima, wanted, out, log_z)
-        if not self._single_use:
-            self._spare[keep] = work
+            self._propagate(self._logarithmic, cases, rows, weights, maxima, wanted, out, log_z)
         return log_z
 
-    def _workspace(self, keep: bool) -> Workspace:
-        forest = self._plain or self._logarithmic
-        cliques, messages = len(self._spans), forest.to_parents.offsets[-1]
-        first = forest.entries.first
-        kept = keep and first[-1] <= KEPT_ENTRIES
-        products = _room(len(first), first[-1]) if kept else _room(0, self._block_size)
-        downward = np.empty(messages if keep else 0)
-        return Workspace(np.empty(messages), downward, np.empty(cliques), np.empty(cliques), products)
+    def _propagate(
+        self,
+        forest: Forest,
+        cases: Codes,
+        rows: Ints,
+        weights: Floats,
+        maxima: bool,
+        wanted: Links,
+        out: Floats,
+        log_z: Floats,
+    ) -> None:
+        down = len(wanted.tables) > 0
+        # Room is used again, as touching fresh pages can cost more than a whole pass.
+        spare = self._spare.pop(down, None) or (messages_for(self.plan), self._scratch(forest, down))
+        propagate(forest, *spare, cases, rows, self._cliques, weights, maxima, wanted, out, log_z)
+        self._spare[down] = spare
 
-    @cached_property
-    def _block_size(self) -> int:
-        return int(np.diff(self.plan.layout.first_low).max())
+    def _scratch(self, forest: Forest, down: bool) -> Scratch:
+        scratch, first = (
+            scratch_for(self.plan, self.plan.sum_sizes.max() if down else 0),
+            forest.entries.first,
+        )
+        return (
+            scratch._replace(products=room(len(first), first[-1]))
+            if down and first[-1] <= KEPT_ENTRIES
+            else scratch
+        )
 
     @cached_property
     def _logarithmic(self) -> Forest:
@@ -98,12 +104,32 @@ class Potentials:
 
     def _load(self, tables: Floats, logs: bool) -> Forest:
         plan = self.plan
+        factors = Factors(plan.factors, tables, logs)
+        entries = self._entries(factors)
+        return Forest(
+            plan.layout, plan.to_parents, plan.to_children, plan.first_sum, factors, entries, self._spans
+        )
+
+    def _entries(self, factors: Factors) -> Entries:
         # Pages past the last non-zero entry are never touched, so they cost no memory.
-        entries = _room(len(plan.layout.block_codes) + 1, plan.size)
-        depths = int(plan.tree.cliques.lengths.max())
-        absorb(plan.layout, plan.factors, tables, logs, _room(depths, depths * self._block_size), entries)
-        return Forest(plan.layout, plan.to_parents, plan.to_children, entries, self._spans, logs)
+        entries = room(len(self.plan.layout.block_codes) + 1, self.plan.sizes.sum())
+        absorb(self.plan.layout, factors, _stack(self.plan), entries)
+        return entries
 
 
-def _room(blocks: int, entries: int) -> Entries:
-    return Entries(np.empty(blocks, np.int64), np.empty(entries, np.uint16), np.empty(entries))
+def messages_for(plan: Plan) -> Messages:
+    cliques = len(plan.tree.cliques)
+    return Messages(np.empty(plan.to_parents.offsets[-1]), np.empty(cliques), np.empty(cliques))
+
+
+def scratch_for(plan: Plan, sums: int) -> Scratch:
+    """With room for one block of products."""
+    return Scratch(np.empty(sums), room(0, plan.block_size), _stack(plan))
+
+
+def _stack(plan: Plan) -> Stack:
+    return Stack(room(plan.depths, plan.depths * plan.block_size), np.full(plan.depths + 1, -1))
+
+
+def room(blocks: int, entries: int) -> Entries:
+    return Entries(np.zeros(blocks, np.int64), np.empty(entries, np.uint16), np.empty(entries))

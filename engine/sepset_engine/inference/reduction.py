@@ -1,6 +1,6 @@
 """Models that give the same answers at less cost. All keep every variable and state in its place."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -10,15 +10,21 @@ from sepset_engine.inference.plan import owners_of, table_offsets
 from sepset_engine.table import MISSING
 
 Likelihoods = Mapping[int, Floats]
+Factor = tuple[list[int], Floats]
 
 
-def with_likelihoods(model: FactorModel, likelihoods: Likelihoods) -> FactorModel:
-    """Soft evidence is one more factor on each of its variables (Pearl's virtual evidence)."""
-    if not likelihoods:
+def with_factors(model: FactorModel, factors: Sequence[Factor]) -> FactorModel:
+    if not factors:
         return model
-    lengths = np.concatenate([model.scopes.lengths, np.ones(len(likelihoods), np.int64)])
-    scopes = Ragged(offsets_of(lengths), np.concatenate([model.scopes.values, list(likelihoods)]))
-    return _with_factors(model, scopes, np.concatenate([model.values, *likelihoods.values()]))
+    more, tables = Ragged.of(scope for scope, _ in factors), (table for _, table in factors)
+    lengths = np.concatenate([model.scopes.lengths, more.lengths])
+    scopes = Ragged(offsets_of(lengths), np.concatenate([model.scopes.values, more.values]))
+    return _made_of(model, scopes, np.concatenate([model.values, *tables]))
+
+
+def virtual_evidence(likelihoods: Likelihoods) -> list[Factor]:
+    """Soft evidence is one more factor on each of its variables (Pearl, 1988)."""
+    return [([variable], weights) for variable, weights in likelihoods.items()]
 
 
 def conditioned(model: FactorModel, case: Codes) -> FactorModel:
@@ -32,7 +38,7 @@ def conditioned(model: FactorModel, case: Codes) -> FactorModel:
         tables += [model.values[untouched : model.offsets[factor]], np.ravel(model.table(factor)[at])]
         untouched = model.offsets[factor + 1]
     scopes = Ragged(offsets_of(np.bincount(owners[free], minlength=len(scopes))), scopes.values[free])
-    return _with_factors(model, scopes, np.concatenate([*tables, model.values[untouched:]]))
+    return _made_of(model, scopes, np.concatenate([*tables, model.values[untouched:]]))
 
 
 def children_of(network: FactorModel) -> Ints:
@@ -68,10 +74,10 @@ def without_barren(network: FactorModel, kept: Bools) -> FactorModel:
         states = len(network.states[child])
         scopes.append(network.scopes[factor] if kept[child] else np.array([child]))
         tables.append(network.table(factor).ravel() if kept[child] else np.full(states, 1 / states))
-    return _with_factors(network, Ragged.of(scopes), np.concatenate(tables))
+    return _made_of(network, Ragged.of(scopes), np.concatenate(tables))
 
 
-def _with_factors(model: FactorModel, scopes: Ragged, values: Floats) -> FactorModel:
+def _made_of(model: FactorModel, scopes: Ragged, values: Floats) -> FactorModel:
     return FactorModel(
         model.variables, model.states, scopes, table_offsets(scopes, model.state_counts), values
     )

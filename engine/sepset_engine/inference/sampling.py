@@ -12,21 +12,21 @@ from sepset_engine.arrays import Bools, Codes, Floats, Ints, Ragged
 from sepset_engine.control import Control
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.inference.impossible import impossible
+from sepset_engine.inference.one_case import OneCase
 from sepset_engine.inference.plan import (
-    bytes_needed,
     check_state_counts,
     compile_plan,
     owners_of,
     table_offsets,
     table_sizes,
 )
-from sepset_engine.inference.potentials import Potentials
 from sepset_engine.inference.reduction import (
     Likelihoods,
     ancestral,
     children_of,
     conditioned,
-    with_likelihoods,
+    virtual_evidence,
+    with_factors,
     without_barren,
 )
 from sepset_engine.inference.sampling_kernels import Conditionals, accumulate, draw
@@ -44,7 +44,7 @@ class Sampler:
         kept = ancestral(model, informed) if model.directed else np.ones(self._count, np.bool_)
         if kept.any():
             upper = model if kept.all() else without_barren(model, kept)
-            upper = with_likelihoods(conditioned(upper, case), likelihoods)
+            upper = with_factors(conditioned(upper, case), virtual_evidence(likelihoods))
             self._stages.append(_from_cliques(upper, case, bool(informed), control))
         if not kept.all():
             self._stages.append(_from_tables(model, ~kept))
@@ -59,12 +59,10 @@ class Sampler:
 
 def _from_cliques(model: FactorModel, case: Codes, has_evidence: bool, control: Control) -> Conditionals:
     tree = triangulate(graph_of(model), control)
-    size = bytes_needed(tree, model.state_counts) + 8 * tree.total_size
-    control.require_memory(size, f"Sampling this model, of width {tree.width},", "Observe more variables.")
-    plan, owners = compile_plan(model, tree, control), owners_of(tree.cliques)
+    plan, owners = compile_plan(model, tree, control, "Observe more variables."), owners_of(tree.cliques)
     own = plan.homes[tree.cliques.values] == owners
     scopes = Ragged(tree.cliques.offsets, tree.cliques.values[np.lexsort((own, owners))])
-    potentials = Potentials(plan, model.values, single_use=True)
+    potentials = OneCase(plan, model.values, control)
     log_z, marginals = potentials.marginals(case[None], plan.link(scopes))
     if log_z[0] == -np.inf:
         raise impossible(has_evidence)

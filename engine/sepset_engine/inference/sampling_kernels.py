@@ -2,10 +2,15 @@
 
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from sepset_engine.arrays import Codes, Floats, Ints
 from sepset_engine.jit import kernel
 
-_TILE = 64
+_TILE = 128
+
+Places = NDArray[np.uint64]
 
 
 class Conditionals(NamedTuple):
@@ -32,25 +37,43 @@ def accumulate(tables: Conditionals) -> None:
                 tables.weights[entry] += tables.weights[entry - 1]
 
 
-@kernel(_nrt=False)
+@kernel(_nrt=False, forceinline=True)
+def _choose(sums: Floats, width: int, uniforms: Floats, rows: Places, chosen: Places, levels: Floats) -> None:
+    """A binary search in each sample's row, all in step, so that none waits for a load of another."""
+    for sample in range(len(rows)):
+        chosen[sample] = rows[sample] = rows[sample] * np.uint64(width)
+        levels[sample] = uniforms[sample] * sums[rows[sample] + np.uint64(width - 1)]
+    left = width
+    while left > 1:
+        half, middles = np.uint64(left >> 1), sums[(left >> 1) - 1 :]
+        for sample in range(len(rows)):
+            chosen[sample] += half * np.uint64(middles[chosen[sample]] <= levels[sample])
+        left -= left >> 1
+    for sample in range(len(rows)):
+        chosen[sample] -= rows[sample]
+
+
+@kernel
 def draw(tables: Conditionals, uniforms: Floats, states: Codes) -> None:
     """`uniforms` has a row for each sample and a column for each table; `states` has a row per variable."""
+    all_rows, chosen, levels = np.empty(_TILE, np.uint64), np.empty(_TILE, np.uint64), np.empty(_TILE)
     for tile in range(0, len(uniforms), _TILE):
+        rows = all_rows[: len(uniforms) - tile]
         for table in range(len(tables.widths)):
-            width = tables.widths[table]
-            for sample in range(tile, min(tile + _TILE, len(uniforms))):
-                row = 0
-                for place in range(tables.first[table], tables.first_drawn[table]):
-                    variable = tables.variables[place]
-                    row = row * tables.state_counts[variable] + states[variable, sample]
-                sums = tables.weights[tables.offsets[table] + row * width :]
-                level = uniforms[sample, table] * sums[width - 1]
-                chosen, left = 0, width
-                while left > 1:
-                    half = left >> 1
-                    chosen += half * (sums[chosen + half - 1] <= level)
-                    left -= half
-                for place in range(tables.first[table + 1] - 1, tables.first_drawn[table], -1):
-                    variable = tables.variables[place]
-                    chosen, states[variable, sample] = divmod(chosen, tables.state_counts[variable])
-                states[tables.variables[tables.first_drawn[table]], sample] = chosen
+            for sample in range(len(rows)):
+                rows[sample] = 0
+            for place in range(tables.first[table], tables.first_drawn[table]):
+                variable = tables.variables[place]
+                count, given = np.uint64(tables.state_counts[variable]), states[variable, tile:]
+                for sample in range(len(rows)):
+                    rows[sample] = rows[sample] * count + np.uint64(given[sample])
+            sums = tables.weights[tables.offsets[table] :]
+            _choose(sums, tables.widths[table], uniforms[tile:, table], rows, chosen, levels)
+            for place in range(tables.first[table + 1] - 1, tables.first_drawn[table], -1):
+                variable = tables.variables[place]
+                count, drawn = np.uint64(tables.state_counts[variable]), states[variable, tile:]
+                for sample in range(len(rows)):
+                    chosen[sample], drawn[sample] = chosen[sample] // count, chosen[sample] % count
+            drawn = states[tables.variables[tables.first_drawn[table]], tile:]
+            for sample in range(len(rows)):
+                drawn[sample] = chosen[sample]

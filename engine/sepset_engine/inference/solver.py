@@ -80,8 +80,8 @@ class Solver(ABC):
         Each joint state of all but the last is tried as evidence, so no clique has to grow.
         """
         heads = variables[:-1]
-        shape = self.model.state_counts[heads].tolist()
-        settings = np.array(list(np.ndindex(*shape)), np.int16).reshape(int(np.prod(shape)), len(heads))
+        counts = self.model.state_counts[heads]
+        settings = _joint_states(np.arange(counts.prod()), counts)
         step = max(1, _EXPANDED_CELLS // cases.shape[1])
         rows = max(1, step // len(settings))
         for start in range(0, len(cases), rows):
@@ -100,15 +100,20 @@ class Solver(ABC):
         """The most probable joint state of some variables, and the log of its sum over all the others."""
         done = 0
         for joint in self.joint(cases, variables, control):
-            best = np.unravel_index(joint.values.argmax(axis=1), self.model.state_counts[variables].tolist())
+            best = _joint_states(joint.values.argmax(axis=1), self.model.state_counts[variables])
             possible, given = joint.log_z > -np.inf, cases[done : done + len(joint.log_z), variables]
             log_values = joint.log_z + np.log(np.where(possible, joint.values.max(axis=1), 1))
-            states = np.where(possible[:, None], np.column_stack(best), given).astype(np.int16)
+            states = np.where(possible[:, None], best, given)
             yield Answers(log_values, states, joint.converged)
             done += len(states)
 
     def no_evidence(self) -> Codes:
         return np.full((1, len(self.model.variables)), MISSING, np.int16)
+
+
+def _joint_states(places: Ints, counts: Ints) -> Codes:
+    """A row for each place in a table. NumPy's own way has a limit on the number of axes."""
+    return np.asarray(places[:, None] // (counts.prod() // counts.cumprod()) % counts, np.int16)
 
 
 def _mixed(found: Answers, allowed: Bools) -> Answers:

@@ -11,7 +11,6 @@ from sepset.v1.tables_pb2 import TableRef
 from sepset_engine.arrays import Bools
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
-from sepset_engine.inference.batches import by_cells
 from sepset_engine.table import MISSING
 from sepset_worker.messages.tables import read_options, table_source
 from sepset_worker.queries.question import Question
@@ -31,27 +30,32 @@ class Cases:
     columns: dict[int, NDArray[Any]]
     ignored: tuple[str, ...] = ()
 
+    def require_room(self, columns: int, control: Control) -> None:
+        size = 8 * self.rows * columns
+        control.require_memory(size, "The table of answers", "Choose `variables`, or fewer cases.")
+
     def blocks(
-        self, case: NDArray[Any], width: int, control: Control
+        self, case: NDArray[Any], size: int, control: Control
     ) -> Iterator[tuple[NDArray[Any], Control]]:
-        """The rows, written over copies of a case, in blocks that suit answers of that many columns.
+        """The rows, written over copies of a case, in blocks of that many.
 
         Each comes with a control that counts its progress as part of the whole.
         """
-        control.require_memory(
-            8 * self.rows * width, "The table of answers", "Choose `variables`, or fewer cases."
-        )
-        size = by_cells(max(width, len(case))).rows
+        start = reached = 0
+
+        def checkpoint(stage: str, done: int, total: int) -> None:
+            nonlocal reached
+            if stage == "cases":
+                reached = max(reached, start + done * len(block) // total)
+            control.checkpoint("cases", reached, self.rows)
+
         for start in range(0, self.rows, size):
-
-            def checkpoint(stage: str, done: int, total: int, start: int = start) -> None:
-                control.checkpoint("cases", start + (done if stage == "cases" else 0), self.rows)
-
-            checkpoint("cases", 0, 0)
             block = np.repeat(case[:, None], min(size, self.rows - start), axis=1)
             for variable, values in self.columns.items():
                 block[variable] = values[start : start + size]
-            yield np.ascontiguousarray(block.T), replace(control, checkpoint=checkpoint)
+            block = np.ascontiguousarray(block.T)
+            checkpoint("cases", 0, 1)
+            yield block, replace(control, checkpoint=checkpoint)
 
 
 def is_observed(values: NDArray[Any]) -> Bools:

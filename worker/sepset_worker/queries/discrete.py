@@ -1,7 +1,7 @@
 """Questions to a Bayesian network, a Markov network or a spectral model."""
 
 from collections.abc import Iterator
-from itertools import product
+from itertools import chain, product
 from math import prod
 from typing import TYPE_CHECKING, cast
 
@@ -12,7 +12,7 @@ from sepset_engine.arrays import Codes
 from sepset_engine.control import Control
 from sepset_engine.errors import TooLargeError
 from sepset_engine.factor_model import FactorModel
-from sepset_engine.inference.batches import map_seeded
+from sepset_engine.inference.batches import by_cells, map_seeded
 from sepset_engine.inference.exact import Exact
 from sepset_engine.inference.impossible import impossible
 from sepset_engine.inference.solver import Answers, Solver
@@ -28,12 +28,15 @@ if TYPE_CHECKING:
 
 _MOST_JOINT_STATES = 1 << 20
 _MOST_JOINT_COLUMNS = 1 << 16
+# Threads run out of work at the end of each block of cases.
+_BATCHES_PER_BLOCK = 8
 
 
 def answer(question: Question, summary: InferPart.Summary) -> Iterator[InferPart]:
     _check_joint(question, _MOST_JOINT_STATES)
     plain, solver = _solvers(question)
-    found = _solve(question, solver, _case(question)[None], question.context.control, summary)
+    found = Answers.joined(_solve(question, solver, _case(question)[None], question.context.control))
+    _take_note(found, summary)
     log_z, values = float(found.log_z[0]), found.values[0]
     if log_z == -np.inf:
         raise impossible(bool(question.evidence))
@@ -49,12 +52,12 @@ def answer(question: Question, summary: InferPart.Summary) -> Iterator[InferPart
     if prior is not None:
         summary.log_probability = log_z - prior
     if question.task == JOINT:
-        joint = values.reshape([len(states) for states in _states(question)])
+        counts = list(map(len, _states(question)))
         marginals = [
-            np.moveaxis(joint, axis, 0).reshape(size, -1).sum(1) for axis, size in enumerate(joint.shape)
+            values.reshape(prod(counts[:axis]), count, -1).sum((0, 2)) for axis, count in enumerate(counts)
         ]
         yield from _marginal_parts(question).filled(np.concatenate(marginals))
-        yield from (InferPart(joint=batch) for batch in value_batches(joint))
+        yield from (InferPart(joint=batch) for batch in value_batches(values))
     elif question.task == MARGINALS:
         yield from _marginal_parts(question).filled(values)
 
@@ -67,10 +70,14 @@ def tabulate(question: Question, cases: "Cases", summary: InferPart.Summary) -> 
     names = _column_names(question)
     prior = _prior_log_z(question, plain) if question.task == PROBABILITY else None
     dictionaries = columns.state_dictionaries(_states(question)) if question.task == MAP else []
-    for block, control in cases.blocks(_case(question), len(names) + 1, question.context.control):
-        found = _solve(question, solver, block, control, summary)
+    case, control = _case(question), question.context.control
+    cases.require_room(len(names) + 1, control)
+    blocks = cases.blocks(case, _BATCHES_PER_BLOCK * by_cells(len(case)).rows, control)
+    batches = chain.from_iterable(_solve(question, solver, *block) for block in blocks)
+    for found in _gathered(batches, by_cells(len(names) + 1).rows):
+        _take_note(found, summary)
         possible = found.log_z > -np.inf
-        summary.impossible += len(block) - int(possible.sum())
+        summary.impossible += int((~possible).sum())
         (log_z,) = columns.number_columns(found.log_z[None])
         more = {"log_value" if question.task == MAP else "log_z": log_z}
         if prior is not None:
@@ -119,25 +126,34 @@ def _solvers(question: Question) -> tuple[Solver, Solver]:
     return plain, plain.given(likelihoods, control) if likelihoods else plain
 
 
-def _solve(
-    question: Question, solver: Solver, cases: Codes, control: Control, summary: InferPart.Summary
-) -> Answers:
+def _solve(question: Question, solver: Solver, cases: Codes, control: Control) -> Iterator[Answers]:
     chosen = question.chosen
     if question.task in (MARGINALS, PROBABILITY):
-        batches = solver.marginals(cases, chosen if question.task == MARGINALS else question.asked, control)
-    elif chosen is None:
-        batches = solver.modes(cases, control)
-    else:
-        batches = (solver.joint if question.task == JOINT else solver.marginal_modes)(cases, chosen, control)
-    found = Answers.joined(batches)
+        return solver.marginals(cases, chosen if question.task == MARGINALS else question.asked, control)
+    if chosen is None:
+        return solver.modes(cases, control)
+    return (solver.joint if question.task == JOINT else solver.marginal_modes)(cases, chosen, control)
+
+
+def _gathered(batches: Iterator[Answers], rows: int) -> Iterator[Answers]:
+    """Joined until they have that many rows."""
+    waiting, count = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        if (count := count + len(batch.log_z)) >= rows:
+            yield Answers.joined(waiting)
+            waiting, count = [], 0
+    if waiting:
+        yield Answers.joined(waiting)
+
+
+def _take_note(found: Answers, summary: InferPart.Summary) -> None:
     if found.raw is not None:
         # The sign of an estimate survives underflow.
         summary.negative += int(np.signbit(found.raw).sum())
     if found.converged is not None:
-        summary.converged = bool(found.converged.all()) and (
-            summary.converged or not summary.HasField("converged")
-        )
-    return found
+        so_far = summary.converged or not summary.HasField("converged")
+        summary.converged = so_far and bool(found.converged.all())
 
 
 def _prior_log_z(question: Question, solver: Solver) -> float | None:

@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from sepset.v1.infer_pb2 import InferPart
-from sepset_engine.arrays import Floats
+from sepset_engine.arrays import Floats, Ints
+from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError, TooLargeError
 from sepset_engine.gaussian_model import GaussianModel
-from sepset_engine.inference.batches import map_seeded
-from sepset_engine.inference.gaussian import Conditional, Gaussian, patterns
+from sepset_engine.inference.batches import Batching, by_cells, map_batches, map_seeded
+from sepset_engine.inference.gaussian import Conditional, Gaussian
 from sepset_worker.queries.parts import moment_parts, number_parts, value_batches
 from sepset_worker.queries.question import JOINT, MAP, PROBABILITY, Question
 
@@ -26,63 +27,72 @@ _MOST_JOINT_VARIABLES = 360
 
 
 def answer(question: Question, summary: InferPart.Summary) -> Iterator[InferPart]:
-    case, asked, names = _case(question), question.asked, question.asked_names
-    control = question.context.control
-    conditional = Conditional(_gaussian(question), np.isnan(case))
-    (completed,), (log_z,) = conditional.complete(case[None])
+    asked, names = question.asked, question.asked_names
+    conditional, completed, log_z = _conditioned(question)
     if question.task == MAP:
-        summary.log_value = log_z + conditional.log_peak(question.chosen, control)
+        summary.log_value = log_z + conditional.log_peaks_of(question.chosen)[0]
         yield from number_parts(names, completed[asked])
         return
     summary.log_z = summary.log_probability = log_z
     if question.task == PROBABILITY:
         return
-    yield from moment_parts(names, completed[asked], conditional.variances()[asked])
+    yield from moment_parts(names, completed[asked], conditional.variances()[0, asked])
     if question.task == JOINT or len(asked) <= _FEW_VARIABLES:
-        yield from (
-            InferPart(covariance=batch) for batch in value_batches(conditional.covariance(asked, control))
-        )
+        covariances = conditional.covariances(asked, question.context.control)
+        yield from (InferPart(covariance=batch) for batch in value_batches(covariances))
 
 
 def tabulate(question: Question, cases: "Cases", summary: InferPart.Summary) -> "Iterator[pa.RecordBatch]":
     from sepset_worker.queries import columns
 
-    gaussian, asked, names = _gaussian(question), question.asked, _column_names(question)
-    upper = np.triu_indices(len(asked) if question.task == JOINT else 0, 1)
-    for block, control in cases.blocks(_case(question), len(names) + 1, question.context.control):
-        logs, values = np.empty(len(block)), np.empty((len(names), len(block)))
-        done = 0
-        for free, rows in patterns(block):
-            control.checkpoint("cases", done, len(block))
-            done += len(rows)
-            conditional = Conditional(gaussian, free)
-            completed, logs[rows] = conditional.complete(block[rows])
-            values[: len(asked), rows] = completed[:, asked].T
-            if question.task == MAP:
-                logs[rows] += conditional.log_peak(question.chosen, control)
-            elif question.task == JOINT:
-                covariance = conditional.covariance(asked, control)
-                values[len(asked) :, rows] = np.concatenate([covariance.diagonal(), covariance[upper]])[
-                    :, None
-                ]
-            elif question.task != PROBABILITY:
-                values[len(asked) :, rows] = conditional.variances()[asked, None]
-        headings = {MAP: ["log_value"], PROBABILITY: ["log_z", "log_probability"]}.get(
-            question.task, ["log_z"]
-        )
+    case, names, control = _case(question), _column_names(question), question.context.control
+    headings = {MAP: ["log_value"], PROBABILITY: ["log_z", "log_probability"]}.get(question.task, ["log_z"])
+    cases.require_room(len(names) + 1, control)
+    for block in cases.blocks(case, by_cells(max(len(case), len(names))).rows, control):
+        logs, values = _answer_rows(question, len(names), *block)
         more = dict.fromkeys(headings, *columns.number_columns(logs[None]))
-        yield columns.batch_of(names, columns.number_columns(values), more)
+        yield columns.batch_of(names, columns.number_columns(values.T), more)
 
 
 def sample(question: Question, rows: int, seed: int) -> "Iterator[pa.RecordBatch]":
     from sepset_worker.queries import columns
 
-    control, names, case = question.context.control, question.variables.names, _case(question)
+    control, names = question.context.control, question.variables.names
     question.require_room_for_samples(rows, 8)
-    conditional = Conditional(_gaussian(question), np.isnan(case))
-    draw = partial(conditional.draw, conditional.complete(case[None])[0][0])
-    for values in map_seeded(draw, rows, len(names), seed, control):
+    conditional, means, _ = _conditioned(question)
+    for values in map_seeded(partial(conditional.draw, means), rows, len(names), seed, control):
         yield columns.batch_of(names, columns.number_columns(values), {})
+
+
+def _conditioned(question: Question) -> tuple[Conditional, Floats, float]:
+    """The model given the evidence, its means, and the log density of the evidence."""
+    case = _case(question)[None]
+    conditional = Conditional(_gaussian(question), np.isnan(case))
+    completed, log_densities = conditional.complete(case[None])
+    return conditional, completed[0, 0], log_densities[0, 0]
+
+
+def _answer_rows(question: Question, width: int, cases: Floats, control: Control) -> tuple[Floats, Floats]:
+    gaussian, asked, task = _gaussian(question), question.asked, question.task
+    logs, values = np.empty(len(cases)), np.empty((len(cases), width))
+
+    def fill(rows: Ints) -> None:
+        conditional = Conditional(gaussian, np.isnan(cases[rows[:, 0]]))
+        completed, logs[rows] = conditional.complete(cases[rows])
+        values[rows, : len(asked)] = completed[:, :, asked]
+        if task == MAP:
+            logs[rows] += conditional.log_peaks_of(question.chosen)[:, None]
+        elif task == JOINT:
+            covariances, (a, b) = conditional.covariances(asked, control), np.triu_indices(len(asked), 1)
+            moments = np.hstack([covariances.diagonal(0, 1, 2), covariances[:, a, b]])
+            values[rows, len(asked) :] = moments[:, None]
+        elif task != PROBABILITY:
+            values[rows, len(asked) :] = conditional.variances()[:, None, asked]
+
+    groups = list(gaussian.groups(cases, cases.shape[1] * (len(asked) if task == JOINT else 1)))
+    batching = Batching(1, 8 * gaussian.nbytes)
+    list(map_batches(lambda batch: fill(groups[batch.start]), len(groups), batching, control))
+    return logs, values
 
 
 def _column_names(question: Question) -> list[str]:
