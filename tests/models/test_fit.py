@@ -77,8 +77,9 @@ def test_em_for_a_dag_uses_every_observed_cell(embedded):
     assert model.table("2").values == pytest.approx(counts / counts.sum(axis=2, keepdims=True), abs=1e-5)
 
 
-def test_pseudo_likelihood_is_at_its_maximum_and_reports_the_true_likelihood(embedded):
-    codes = draw(markov([(0, 1, 2, 3)]), 2000, np.random.default_rng(0))
+@pytest.mark.parametrize("rows", [20, 2000], ids=["too few rows to group", "grouped rows"])
+def test_pseudo_likelihood_is_at_its_maximum_and_reports_the_true_likelihood(embedded, rows):
+    codes = draw(markov([(0, 1, 2, 3)]), rows, np.random.default_rng(0))
     graph = sepset.Graph(range(4), [*CYCLE, (0, 2)], terms=[(0, 1, 2)])
     model = embedded.fit(frame(codes), graph, method="pseudolikelihood", smoothing=0).result()
     fitted = product(model)
@@ -105,6 +106,20 @@ def test_stochastic_em_is_seeded_and_close_to_exact_em(embedded, monkeypatch, di
     assert (joint(first) == joint(again)).all()
     assert (joint(first) != joint(other)).any()
     assert np.abs(joint(first) - joint(exact)).sum() / 2 < 0.012
+
+
+@pytest.mark.parametrize("directed", [False, True])
+@pytest.mark.parametrize(("rows", "missing", "counted"), [(3000, 0.8, False), (20_000, 0.3, True)])
+def test_stochastic_em_errs_less_than_the_sample(embedded, monkeypatch, directed, rows, missing, counted):
+    codes = draw(markov(CYCLE), rows, np.random.default_rng(0), missing)
+    distinct, counts = np.unique(codes, axis=0, return_counts=True)
+    table = frame(distinct) | {"n": counts} if counted else frame(codes)
+    options = {"directed": directed} | ({"weights": "n"} if counted else {})
+    exact = embedded.fit(table, CYCLE, **options).result()
+    monkeypatch.setattr(discrete, "_QUICK_ENTRIES", -np.inf)
+    _, reached = completed(joint(embedded.fit(table, CYCLE, **options).result()), codes)
+    # The true model falls short of the maximum by half the number of parameters, on average.
+    assert exact.log_likelihood - reached < exact.parameters / 4
 
 
 def test_too_wide_a_graph_says_so_and_is_refused_if_exactness_is_demanded(embedded):
@@ -144,6 +159,30 @@ def test_continuous_columns_give_the_most_likely_gaussian(embedded, directed, mi
         # Rescaling the variables keeps the zeros of both kinds of graph.
         scales, shift = 1 + 1e-3 * rng.normal(size=3), 1e-3 * rng.normal(size=3)
         assert log_likelihood(means + shift, precision * np.outer(scales, scales)) < model.log_likelihood
+
+
+def test_gaussian_parents_may_repeat_each_other_but_a_child_may_not(embedded):
+    rng = np.random.default_rng(0)
+    x, y = rng.normal(size=(2, 2)) @ rng.normal(size=(2, 50))
+    table = {"x": x, "twin": 1e6 * x, "y": y}
+    twice, once = (
+        embedded.fit(table, [(parent, "y") for parent in parents], directed=True).result()
+        for parents in (["x", "twin"], ["x"])
+    )
+    assert twice.log_likelihood == pytest.approx(once.log_likelihood)
+    with pytest.raises(InvalidInputError, match="'twin' is an exact linear function"):
+        embedded.fit(table, [("x", "twin"), ("x", "y")], directed=True).result()
+
+
+def test_a_constant_column_does_not_make_independent_continuous_ones_discrete(embedded):
+    assert embedded.fit({"x": np.arange(40) + 0.5, "c": ["z"] * 40}, []).result().kind == "gaussian"
+
+
+def test_weights_count_as_repeated_rows_in_bins():
+    rng = np.random.default_rng(0)
+    values, weights = rng.normal(size=60).round(1), rng.integers(0, 9, 60)
+    cuts = quantile_cuts(Column("x", Kind.CONTINUOUS, values), weights.astype(float), 5)
+    assert (cuts == quantile_cuts(Column("x", Kind.CONTINUOUS, np.repeat(values, weights)), None, 5)).all()
 
 
 def test_a_mixed_table_is_binned_and_evidence_is_binned_alike(embedded, tmp_path):

@@ -8,13 +8,16 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from threadpoolctl import threadpool_limits
 
 import sepset
 from sepset_engine.arrays import Ragged
 from sepset_engine.control import Control
-from sepset_engine.fitting import em, quasi_newton
+from sepset_engine.fitting import em, quasi_newton, spans
 from sepset_engine.fitting.families import undirected_family
+from sepset_engine.fitting.fit import fit_model
 from sepset_engine.fitting.graphical import fit_clique_marginals, fit_maximal_cliques
+from sepset_engine.fitting.report import Options
 from sepset_engine.fitting.samples import Samples
 from sepset_engine.fitting.terms import count_parameters
 from sepset_engine.graph import Graph
@@ -98,6 +101,31 @@ def test_weights_count_as_repeated_rows():
     assert joint(public(weighted)) == pytest.approx(joint(public(repeated)), abs=1e-6)
 
 
+@pytest.mark.parametrize(("method", "missing"), [("likelihood", 0.02), ("pseudolikelihood", 0.2)])
+def test_threads_change_nothing(monkeypatch, method, missing):
+    monkeypatch.setattr(spans, "_LEAST_WORK", 1)
+    rng, shape = np.random.default_rng(0), (12,) * 40
+    codes = np.where(rng.random((100, 40)) < missing, -1, rng.integers(0, 12, (100, 40)))
+    table, values = table_of(codes, shape), []
+    graph = graph_of(table, [(v, v + gap) for v in range(38) for gap in (1, 2)])
+    for threads in (1, 2):
+        with threadpool_limits(threads):
+            model, _ = fit_model(table, graph, Control(threads), Options(method, smoothing=10))
+        values.append(model.distribution.values)
+    assert (values[0] == values[1]).all()
+
+
+def test_em_does_not_crawl_when_most_cells_are_missing(monkeypatch):
+    shape = (3, 3, 3, 3)
+    table = table_of(any_codes(shape, 2000, 0, 0.85), shape)
+    monkeypatch.setattr(em, "MAX_STEPS", 150)
+    model, _ = fit_model(table, graph_of(table, CYCLE), CONTROL, Options())
+    fitted = product(sepset.Model(to_file(model)))
+    counts, _ = completed(fitted, any_codes(shape, 2000, 0, 0.85))
+    for edge in CYCLE:
+        assert margin(fitted, edge) == pytest.approx((margin(counts, edge) + 1 / 9) / 2001, abs=1e-6)
+
+
 def test_smoothed_clique_marginals_are_those_of_one_distribution():
     shape = (2, 3, 2, 4)
     table = table_of(any_codes(shape, 25, 1, 0.3), shape)
@@ -120,9 +148,9 @@ def test_a_hidden_variable_is_learnt_from_a_random_start():
     assert sorted(margin(joint(public(fit)), [0])) == pytest.approx([0.3, 0.7], abs=0.02)
 
 
-@pytest.mark.parametrize(("module", "limit"), [(em, "MAX_CYCLES"), (quasi_newton, "MAX_STEPS")])
-def test_an_unconverged_fit_is_never_returned(monkeypatch, module, limit):
+@pytest.mark.parametrize("module", [em, quasi_newton])
+def test_an_unconverged_fit_is_never_returned(monkeypatch, module):
     table = table_of(any_codes((2, 2, 2, 2), 200, 0, 0.3), (2, 2, 2, 2))
-    monkeypatch.setattr(module, limit, 1)
+    monkeypatch.setattr(module, "MAX_STEPS", 1)
     with pytest.raises(quasi_newton.NotConvergedError):
         fit_maximal_cliques(table, graph_of(table, CYCLE), CONTROL)

@@ -126,6 +126,8 @@ def test_bif_names_keep_their_punctuation_and_spaces():
         ("m.net", "discrete node", "continuous node", "line 3: Only plain networks"),
         ("m.net", "data = (10 30)", "model_data = (if (x == 1, 0, 1))", "line 4: .* only an expression"),
         ("m.net", '("u" "v");', '("u" "v")', "line 2: Expected a value"),
+        ("m.net", "(b | a)", "(a | b)", "line 5: 'a' already has a table, on line 4"),
+        ("m.uai", "2 1 0", "1e300 1 0", "line 6: 1e.300 cannot be right in scope 1"),
         ("m.uai", "2 1 0", "2 1 2", "line 6: 2 cannot be right in scope 1"),
         ("m.uai", "2 1 0", "2 1 1", "line 6: Scope 1 names a variable twice"),
         ("m.uai", "\n6\n", "\n5\n", "line 9: Table 1 is declared with 5 values, but its scope needs 6"),
@@ -138,6 +140,30 @@ def test_bif_names_keep_their_punctuation_and_spaces():
 def test_a_malformed_file_is_refused_with_its_line(name, old, new, message):
     with pytest.raises(InvalidInputError, match=f"{name}, {message}"):
         read(FILES[name].replace(old, new), name)
+
+
+def test_a_long_file_is_read_whole_and_its_faults_keep_their_lines():
+    count = 30_000
+    values = np.random.default_rng(0).random((count, 2))
+    lines = ["MARKOV", str(count), "2 " * count, str(count), *(f"1 {v}" for v in range(count))]
+    lines += [f"2 {a!r} {b!r}" for a, b in values.tolist()]
+    assert (np.array([f.values for f in read("\n".join(lines), "m.uai").factors]) == values).all()
+    for line, text, message in [
+        (50_000, "2 1 x", "'x'"),
+        (50_000, "3 1 1", "declared"),
+        (900, "1 .5", "0.5"),
+    ]:
+        with pytest.raises(InvalidInputError, match=f"line {line}: .*{message}"):
+            read("\n".join([*lines[: line - 1], text, *lines[line:]]), "m.uai")
+
+
+def test_numbers_may_have_signs_exponents_and_any_space():
+    text = UAI.replace("0.25 0.75", "+.25\u00a07.5E-1 # a comment").replace("0.1 0.5", "1e-1\t00.50")
+    assert product(read(text, "m.uai")) == pytest.approx(EXPECTED)
+
+
+def test_hugin_states_may_be_bare_as_pyagrum_writes_them():
+    assert read(HUGIN.replace('("x" "y" "z")', "(x y 3 )"), "m.net").states["b"] == ("x", "y", "3")
 
 
 def test_a_declared_size_is_refused_before_it_is_allocated():

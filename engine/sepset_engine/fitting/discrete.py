@@ -92,7 +92,7 @@ def _fit_network(
     values = maximise_completed(
         samples,
         shape,
-        lambda rows, _: family.conditionals(rows.counts(shape, control) + prior),
+        lambda rows, _: family.normalised(rows.counts(shape, control) + prior),
         control,
         options.seed,
     )

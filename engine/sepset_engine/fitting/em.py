@@ -1,5 +1,6 @@
 """Maximum likelihood, by EM where cells are missing (Dempster, Laird and Rubin, 1977)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,15 +9,19 @@ from sepset_engine.arrays import Floats
 from sepset_engine.control import Control
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.fitting.families import Family, marginal_gap
-from sepset_engine.fitting.quasi_newton import NotConvergedError
+from sepset_engine.fitting.quasi_newton import History, NotConvergedError, inner
 from sepset_engine.fitting.samples import Samples, uniform_tables
 from sepset_engine.inference.sum_product import expected_counts
 
 # On `marginal_gap`: a thousandth of a standard error with a million rows.
 TOLERANCE = 1e-6
-MAX_CYCLES = 2000
+MAX_STEPS = 5000
 
-_LONGEST_LEAP = 5.0
+# An M step need only be exact beside the distance that EM still has to go.
+_M_STEP_SHARE = 1 / 15
+# Near 2, a stretched step would overshoot for ever on rare entries, which the objective hardly sees.
+_MOST_STRETCH = 1.4
+_LONGEST_LEAP = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,45 +107,58 @@ def maximise_likelihood(
 def weighted_logs(weights: Floats, values: Floats) -> float:
     counted = weights > 0
     with np.errstate(divide="ignore"):
-        return float(weights[counted] @ np.log(values[counted]))
+        return inner(weights[counted], np.log(values[counted]))
 
 
 def _iterate(
     likelihood: Likelihood, family: Family, start: Floats, tolerance: float, control: Control
 ) -> Expectation:
-    """EM in cycles of two steps and a leap along them: SQUAREM (Varadhan and Roland, 2008)."""
-    gap, longest = 1.0, 4.0
-
-    def maximise(target: Floats, near: Floats) -> Floats:
-        # An M step need only be exact beside the distance that EM still has to go.
-        return family.maximise(target, near, max(gap / 100, tolerance / 20))
-
-    current = likelihood.expect(maximise(likelihood.expect(start).target, start))
-    for cycle in range(MAX_CYCLES):
-        control.checkpoint("EM", cycle, 0)
-        first = likelihood.expect(maximise(current.target, current.values))
-        settled, gap = gap < 50 * tolerance, marginal_gap(current.target, first.target)
-        if settled and gap <= tolerance:
-            return first
-        second = maximise(first.target, first.values)
-        leap, length = _extrapolate(current.values, first.values, second, longest)
-        current = likelihood.expect(maximise(likelihood.expect(leap).target, second))
-        if current.objective >= first.objective:
-            longest = max(longest, 4 * length)
+    """Each EM step is extended by a leap, unless that lowers the objective."""
+    leaps = _Leaps(len(start), control)
+    current = likelihood.expect(family.maximise(likelihood.expect(start).target, start, _M_STEP_SHARE))
+    for step in range(MAX_STEPS):
+        control.checkpoint("EM", step, 0)
+        marginals = family.marginals(current.values, current.target)
+        if (gap := marginal_gap(marginals, current.target)) <= tolerance:
+            return current
+        following = family.maximise(current.target, current.values, _M_STEP_SHARE * gap)
+        least = current.objective - 1e-12 * abs(current.objective)
+        for leap in leaps.beyond(current.values, following, marginals - current.target):
+            current = likelihood.expect(family.normalised(following * np.exp(leap)))
+            if current.objective >= least:
+                break
         else:
-            current, longest = likelihood.expect(second), max(2.0, length / 4)
+            current = likelihood.expect(following)
     raise NotConvergedError("EM")
 
 
-def _extrapolate(start: Floats, first: Floats, second: Floats, longest: float) -> tuple[Floats, float]:
-    """Where the steps are heading, and the length of the leap: 1 is no further than `second`."""
-    # In logarithms, so that any leap lands on positive values. Those on their way to 0 are left to EM.
-    live = np.minimum(np.minimum(start, first), second) > 1e-100
-    logs = np.log([start[live], first[live], second[live]])
-    step, bend = logs[1] - logs[0], logs[2] - 2 * logs[1] + logs[0]
-    weights = second[live].clip(max=1)
-    length = float(np.sqrt((weights @ step**2) / max(weights @ bend**2, 1e-300)).clip(1, longest))
-    beyond = logs[0] + 2 * length * step + length**2 * bend - logs[2]
-    values = second.copy()
-    values[live] *= np.exp(beyond.clip(-_LONGEST_LEAP, _LONGEST_LEAP))
-    return values, length
+class _Leaps:
+    """Limited-memory BFGS on the log values, with the EM step as the preconditioned gradient."""
+
+    def __init__(self, size: int, control: Control) -> None:
+        self._history = History(size)
+        control.require_memory(8 * size * self._history.room * 6, "EM on this graph's tables")
+        self._step_changes = np.zeros((self._history.room, size))
+        self._before: tuple[Floats, Floats, Floats] | None = None
+
+    def beyond(self, values: Floats, following: Floats, gradient: Floats) -> Iterator[Floats]:
+        """Leaps to try from the end of an EM step. If none is taken, what was learnt so far is dropped."""
+        history, logs = self._history, np.log(values.clip(min=1e-100))
+        step = np.log(following.clip(min=1e-100)) - logs
+        before, self._before = self._before, (logs, gradient, step)
+        if before:
+            change, step_change = gradient - before[1], before[2] - step
+            if inner(change, step_change) > 0 and history.add(logs - before[0], change):
+                self._step_changes[history.last] = step_change
+        if history:
+            last = history.last
+            stretch = history.curvatures[last] / inner(history.changes[last], self._step_changes[last])
+            stretch = min(max(stretch, 1), _MOST_STRETCH)
+
+            def guess(rest: Floats, shares: Floats) -> Floats:
+                return np.asarray(-stretch * (step + np.einsum("k,ki", shares, self._step_changes)))
+
+            leap = -history.solve(gradient, guess) - step
+            for share in (1, 0.25):
+                yield (share * leap).clip(-_LONGEST_LEAP, _LONGEST_LEAP)
+            history.clear()

@@ -10,7 +10,7 @@ from sepset_engine.arrays import Floats, Ragged
 from sepset_engine.control import Control
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.fitting.count_kernels import fill_margin_places
-from sepset_engine.fitting.quasi_newton import Point, QuasiNewton
+from sepset_engine.fitting.quasi_newton import Point, QuasiNewton, inner
 from sepset_engine.fitting.samples import Samples, uniform_tables
 from sepset_engine.fitting.terms import as_tuples, count_parameters
 from sepset_engine.inference.plan import Plan, compile_plan
@@ -34,6 +34,12 @@ class Family(Protocol):
 
     def maximise(self, target: Floats, near: Floats, tolerance: float) -> Floats:
         """The values, with Z = 1, that maximise the expected log-likelihood under the target marginals."""
+
+    def marginals(self, values: Floats, target: Floats) -> Floats:
+        """Those that equal the target at the maximum. The difference is the gradient in the log values."""
+
+    def normalised(self, values: Floats) -> Floats:
+        """The member of the family that any positive values stand for."""
 
 
 class ConditionalTables:
@@ -60,15 +66,18 @@ class ConditionalTables:
         return len(self._places) - int(self._places[-1]) - 1
 
     def start(self, samples: Samples) -> Floats:
-        return self.conditionals(samples.counts(self.shape, self._control) + uniform_tables(self.shape))
+        return self.normalised(samples.counts(self.shape, self._control) + uniform_tables(self.shape))
 
     def maximise(self, target: Floats, near: Floats, tolerance: float) -> Floats:
-        return self.conditionals(target)
+        return self.normalised(target)
 
-    def conditionals(self, counts: Floats) -> Floats:
+    def marginals(self, values: Floats, target: Floats) -> Floats:
+        return values * self._margins(target)
+
+    def normalised(self, values: Floats) -> Floats:
         """Uniform where what is given never occurs."""
-        counts = counts + (self._margins(counts) == 0)
-        return np.asarray(counts / self._margins(counts))
+        values = values + (self._margins(values) == 0)
+        return np.asarray(values / self._margins(values))
 
     def _margins(self, counts: Floats) -> Floats:
         return np.asarray(np.bincount(self._places, counts)[self._places], np.float64)
@@ -97,11 +106,14 @@ class LogLinear:
             found = factor_marginals(self.plan, np.exp(logs) * possible)
             # With this diagonal, a step down the gradient is close to one of iterative scaling.
             scales = np.where(possible, _variances(found.values, target), np.inf)
-            value, gap = found.log_z - float(target @ logs), marginal_gap(found.values, target)
+            value, gap = found.log_z - inner(target, logs), marginal_gap(found.values, target)
             return Point(value, found.values - target, lambda gradient: gradient / scales, gap)
 
         logs, point = self._solver.minimise(evaluate, np.log(np.where(near > 0, near, 1)), tolerance)
-        return self._divided(np.exp(logs) * possible, point.value + float(target @ logs))
+        return self._divided(np.exp(logs) * possible, point.value + inner(target, logs))
+
+    def marginals(self, values: Floats, target: Floats) -> Floats:
+        return factor_marginals(self.plan, values).values
 
     def normalised(self, values: Floats) -> Floats:
         return self._divided(values, scope_marginals(self.plan, values, self.plan.nothing).log_z)
