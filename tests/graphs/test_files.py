@@ -80,6 +80,7 @@ def graphml(body, default="undirected", keys=""):
         ",rain,wet,slip,fall\nrain,1,.2,0,0\nwet,.2,1,-.4,0\nslip,0,-.4,1,.1\nfall,0,0,.1,1\n",
         "rain,wet,slip,fall\n0,1,0,0\n1,0,1,0\n0,1,0,1\n0,0,1,0\n",
         json.dumps(sorted(CHAIN)),
+        '{"edges": {"source": ["rain", "wet", "slip"], "target": ["wet", "slip", "fall"]}}',
         json.dumps({"edges": [{"a": a, "b": b} for a, b in sorted(CHAIN)]}).encode("utf-16"),
         '{"nodes": [{"name": "rain"}, {"name": "wet"}, {"name": "slip"}, {"name": "fall"}], "links": '
         '[{"source": 0, "target": 1}, {"source": 1, "target": 2}, {"source": 2, "target": 3}]}',
@@ -244,6 +245,7 @@ def test_graphml_names_defaults_and_hyperedges():
         ("g.gr", "p tw 999999999999 0\n", "would need"),
         ("g.json", '{"nodes": [', "not valid JSON"),
         ("g.json", "[" * 100_000, "not valid JSON"),
+        ("g.json", '{"edges": {"source": ["a"], "target": []}}', "of one length"),
         ("g.json", '{"rows": []}', "named"),
         ("g.json", '{"edges": [], "directed": "no"}', "true or false"),
         ("g.json", '{"edges": [["a", "b", "c"]]}', "An edge is a pair"),

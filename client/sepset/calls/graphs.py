@@ -36,7 +36,10 @@ def graph_ref(
     if (message := _inline(graph)) is not None:
         ref.graph.CopyFrom(message)
     else:
-        ref.dataset_id = session.upload(io.BytesIO(json.dumps(vars(graph)).encode()), "graph.json").id
+        # Two columns are read several times as fast as a list for each edge.
+        columns = {"source": [a for a, _ in graph.edges], "target": [b for _, b in graph.edges]}
+        content = json.dumps(vars(graph) | {"edges": columns}).encode()
+        ref.dataset_id = session.upload(io.BytesIO(content), "graph.json").id
     return ref
 
 

@@ -1,6 +1,6 @@
 """The result of `triangulate`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count, pairwise, starmap
 from math import prod
@@ -108,7 +108,7 @@ class Triangulation(Result):
     def summary(self) -> list[str | Listing]:
         cliques = (
             (number, ", ".join(members), _count(size), "" if parent is None else parent, ", ".join(separator))
-            for number, members, size, parent, separator in self._rows()
+            for number, members, size, parent, separator in zip(*self._columns(), strict=True)
         )
         lines: list[str | Listing] = [
             first_rows("Cliques", _COLUMNS, cliques, len(self.cliques)),
@@ -127,7 +127,7 @@ class Triangulation(Result):
 
         names = pa.list_(pa.string())
         schema = pa.schema(zip(_COLUMNS, (pa.int64(), names, pa.float64(), pa.int64(), names), strict=True))
-        return pa.table(list(zip(*self._rows(), strict=True)) or [()] * len(schema), schema=schema)
+        return pa.table(list(self._columns()), schema=schema)
 
     def to_networkx(self) -> "nx.Graph[tuple[str, ...]]":
         """The junction forest: its nodes are the cliques, and each edge has its `separator`."""
@@ -143,14 +143,12 @@ class Triangulation(Result):
         size = _count(self.total_size)
         return f"<Triangulation: {len(self.cliques):,} cliques, width {self.width}, total table size {size}>"
 
-    def _rows(self) -> Iterator[tuple[int, tuple[str, ...], float, int | None, tuple[str, ...]]]:
-        above = {
-            child: (parent, shared)
-            for (parent, child), shared in zip(self.tree, self.separators, strict=True)
-        }
-        for number, (members, size) in enumerate(zip(self.cliques, self.table_sizes, strict=True)):
-            parent, separator = above.get(number) or (None, ())
-            yield number, members, size, parent, separator
+    def _columns(self) -> tuple[Sequence[Any], ...]:
+        parents: list[int | None] = [None] * len(self.cliques)
+        separators: list[tuple[str, ...]] = [()] * len(self.cliques)
+        for (parent, child), shared in zip(self.tree, self.separators, strict=True):
+            parents[child], separators[child] = parent, shared
+        return range(len(self.cliques)), self.cliques, self.table_sizes, parents, separators
 
 
 _COLUMNS = ("clique", "members", "table_size", "parent", "separator")

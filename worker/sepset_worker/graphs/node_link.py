@@ -2,7 +2,7 @@
 
 import json
 import reprlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import chain
 from typing import Any
@@ -36,8 +36,9 @@ def read_node_link(text: str) -> Sketch:
         raise InvalidInputError('Two nodes have the same name, as 1 and "1" would.')
     # Without ids, D3 refers to a node by its place in the list.
     are_places = entries and all(isinstance(entry, dict) and "id" not in entry for entry in entries)
-    pairs = map(partial(_by_place, nodes) if are_places else _ends, _field(document, edge_key, list))
-    ends = list(chain.from_iterable(pairs))
+    edges = document[edge_key]
+    pairs = _columns(edges) if isinstance(edges, dict) else map(_ends, _field(document, edge_key, list))
+    ends = list(chain.from_iterable(map(partial(_by_place, nodes), pairs) if are_places else pairs))
     states = {
         name: entry["states"]
         for name, entry in zip(nodes, entries, strict=True)
@@ -91,12 +92,21 @@ def _ends(entry: Any) -> Sequence[Any]:
     )
 
 
-def _by_place(nodes: list[str], entry: Any) -> Sequence[Any]:
-    a, b = _ends(entry)
+def _columns(edges: dict[str, Any]) -> Iterable[Sequence[Any]]:
+    sources, targets = edges.get("source"), edges.get("target")
+    if not (isinstance(sources, list) and isinstance(targets, list) and len(sources) == len(targets)):
+        raise InvalidInputError(
+            'The edges should be a list, or two of one length named "source" and "target".'
+        )
+    return zip(sources, targets, strict=True)
+
+
+def _by_place(nodes: list[str], pair: Sequence[Any]) -> Sequence[Any]:
+    a, b = pair
     if not (isinstance(a, int) and isinstance(b, int)):
         return a, b
     if min(a, b) < 0 or max(a, b) >= len(nodes):
         raise InvalidInputError(
-            f"There are {len(nodes):,} nodes, too few for the edge {reprlib.repr(entry)}."
+            f"There are {len(nodes):,} nodes, too few for the edge {reprlib.repr([a, b])}."
         )
     return nodes[a], nodes[b]
