@@ -1,12 +1,16 @@
 """Writes data frames and query results as an Arrow stream, a batch at a time."""
 
 import sys
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Mapping
+from itertools import chain
 from typing import IO, TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
 from sepset.errors import InvalidInputError
+from sepset.npy import narrowed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -46,30 +50,48 @@ def _reader(frame: Any, batch_method: str | None) -> pa.RecordBatchReader:
 
 
 def _pandas_reader(frame: "pd.DataFrame") -> pa.RecordBatchReader:
-    """pandas' own stream converts the whole frame at once."""
+    """pandas' own stream converts the whole frame at once, and spends long on each column."""
+    names = list(map(str, frame.columns))
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"Duplicate column names: {repeated}")
+    columns = [_cells(series) for _, series in frame.items()]
+    # An index labels rows, and is no variable. Only a matrix needs it, to match its rows to its columns.
+    if len(frame) == len(names) and set(labels := list(map(str, frame.index))) == set(names):
+        names.append("__index_level_0__")
+        columns.append(np.array(labels, object))
+    step = _batch_rows(len(names))
+
+    def convert(start: int, kinds: list[pa.DataType | None]) -> pa.Table:
+        arrays = []
+        for name, cells, kind in zip(names, columns, kinds, strict=True):
+            try:
+                arrays.append(pa.array(cells[start : start + step], kind, from_pandas=True))
+            except pa.ArrowException as error:
+                raise ValueError(f"column {name!r}: {error}") from error
+        return pa.Table.from_arrays(arrays, names)
+
+    # Only Python objects may differ in type from batch to batch.
+    kinds = [pa.infer_type(cells, from_pandas=True) if cells.dtype == object else None for cells in columns]
+    first = convert(0, kinds)
+    tables = chain([first], (convert(start, kinds) for start in range(step, len(frame), step)))
+    return pa.RecordBatchReader.from_batches(
+        first.schema, chain.from_iterable(map(pa.Table.to_batches, tables))
+    )
+
+
+def _cells(series: "pd.Series[Any]") -> Any:
     import pandas as pd
 
-    frame = frame.set_axis(list(map(str, frame.columns)), axis=1)
-    for position, kind in enumerate(frame.dtypes):
-        if isinstance(kind, pd.CategoricalDtype) and isinstance(kind.categories, pd.IntervalIndex):
-            # pandas cannot read back the Arrow type that it gives to bins.
-            frame.isetitem(position, frame.iloc[:, position].cat.rename_categories(str))
-        elif kind == "object" and pd.api.types.infer_dtype(frame.iloc[:, position]) in _MIXED:
-            # Numbers beside text, as from a workbook, are read as they would be from a file.
-            frame.isetitem(position, frame.iloc[:, position].astype("string"))
-    # An index labels rows, and is no variable. Only a matrix needs it, to match its rows to its columns.
-    labelled = len(frame) == len(frame.columns) and set(map(str, frame.index)) == set(frame.columns)
-    if labelled:
-        frame = frame.set_axis(list(map(str, frame.index)))
-    schema = pa.Schema.from_pandas(frame, preserve_index=labelled)
-    step = _batch_rows(len(schema))
-
-    def batches() -> Iterator[pa.RecordBatch]:
-        for start in range(0, len(frame), step):
-            rows = frame.iloc[start : start + step]
-            yield from pa.Table.from_pandas(rows, schema, preserve_index=labelled).to_batches()
-
-    return pa.RecordBatchReader.from_batches(schema, batches())
+    kind = series.dtype
+    if isinstance(kind, pd.CategoricalDtype) and isinstance(kind.categories, pd.IntervalIndex):
+        # pandas cannot read back the Arrow type that it gives to bins.
+        return series.cat.rename_categories(str).array
+    if not isinstance(kind, np.dtype):
+        return series.array
+    if kind.hasobject and pd.api.types.infer_dtype(series) in _MIXED:
+        # Numbers beside text, as from a workbook, are read as they would be from a file.
+        return series.astype("string").array
+    return narrowed(series.values)
 
 
 def _stored_field(field: pa.Field) -> pa.Field:

@@ -12,6 +12,7 @@ import numpy as np
 
 from sepset.errors import InvalidInputError
 from sepset.export.locations import explaining, file_name, file_system, is_url
+from sepset.npy import write_npy
 
 _IN_MEMORY_BYTES = 32 << 20
 _READ_BYTES = 8 << 20
@@ -46,7 +47,7 @@ def _write(data: Any, file: IO[bytes]) -> str:
         if data.ndim != 2:
             raise InvalidInputError(f"A table has rows and columns, but this array's shape is {data.shape}.")
         if data.dtype.kind in "biuf" and not np.ma.isMaskedArray(data):
-            np.save(file, data, allow_pickle=False)
+            write_npy(data, file)
             return "array.npy"
         data = {str(index): column for index, column in enumerate(data.T)}
     # The type is asked, since a frame has an attribute for each of its columns.

@@ -224,6 +224,21 @@ def test_blocks_and_threads_change_nothing(settings, threads):
 
 
 @pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("threads", [1, 3])
+def test_words_and_numbers_may_each_fill_a_block(threads):
+    texts = ["none"] * 2000 + [f"{row % 40:02}" for row in range(1800)] + ["many", "few"] * 900
+    texts += [f"other {row % 40}" for row in range(800)]
+    [column] = read("\n".join(["a", *texts]), control=Control(threads), delimiter=",").table.columns
+    assert cells(column) == texts
+
+
+@pytest.mark.parametrize("count", [5, 50])
+def test_a_missing_code_with_a_decimal_comma(count):
+    content = "a;b\n-9,5;y\n" + "".join(f"{row},25;n\n" for row in range(count))
+    assert cells(read(content, missing=("-9,5",)).table.columns[0])[:2] == [None, 0.25]
+
+
+@pytest.mark.usefixtures("small_blocks")
 def test_a_late_fraction_is_kept():
     assert read("a,b\n" + "1,y\n2,n\n" * 500 + "1.5,y\n").table.columns[0].values[-1] == 1.5
 

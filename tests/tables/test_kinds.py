@@ -57,6 +57,8 @@ def test_inferred_kinds(values, kind, states):
         ("SubjectID", [*range(100, 130)] * 3, "id"),
         ("x", [f"P{row}" for row in range(8)], "id"),
         ("x", [f"P{row % 150}" for row in range(900)], "150 different"),
+        ("x", [f"P{row}" for row in range(3000)], "every row has its own"),
+        ("x", [f"2024-01-31 {row // 60 % 24}:{row % 60:02}" for row in range(3000)], "dates"),
         ("x", [f"P{row}" for row in range(33000)], "over 32,767"),
         ("x", [f"A/{row}" if row % 4 == 0 else 7 * row for row in range(400)], "id"),
         ("x", ["it was a fine day", "", "no more to say", "too long by far"], "free text"),
@@ -76,6 +78,10 @@ def test_ids_dates_and_free_text_are_left_out(name, values, reason):
 @pytest.mark.parametrize("name", ["lipid", "x", "index"])
 def test_measurements_are_not_ids(name):
     assert column_of(*(row * row for row in range(40)), 0, name=name).kind is Kind.CONTINUOUS
+
+
+def test_very_many_prices_are_no_ids():
+    assert cells(column_of(*(f"${row:,}.50" for row in range(3000)))) == [row + 0.5 for row in range(3000)]
 
 
 def test_a_few_numbered_sites_have_no_order():

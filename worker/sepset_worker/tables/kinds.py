@@ -13,7 +13,7 @@ from sepset_engine.table import MISSING, Column, Kind
 from sepset_worker.tables.cells import DATES, Cells, Labels, Numbers, Sheet, Unusable, for_kernels
 from sepset_worker.tables.coding import as_codes, as_floats, checked_numbers, kind_by_count, usable
 from sepset_worker.tables.levels import find_levels
-from sepset_worker.tables.numerals import FEW_LEVELS, Numerals
+from sepset_worker.tables.numerals import FEW_LEVELS, Numerals, are_many_words
 from sepset_worker.tables.spelling import are_dates, label_key, listed, number_label, quoted, tidy
 
 MAX_INFERRED_STATES = 100
@@ -47,6 +47,14 @@ def type_column(cells: Cells, name: str, sheet: Sheet) -> Column | Unusable:
         return _type_numbers(cells, name, asked, sheet)
     if cells.declared:
         return _type_categories(cells, name, asked, sheet)
+    if not asked and are_many_words(cells, sheet):
+        counts = {
+            text.strip(): count
+            for text, count in zip(cells.spellings, cells.counts, strict=True)
+            if text and count
+        }
+        if reason := _why_not_states(counts, name):
+            return Unusable(reason)
     numerals = Numerals(cells, name, sheet)
     if not numerals.is_number_column or (asked and numerals.has_words):
         return _type_text(cells, numerals, name, asked, sheet)
@@ -84,7 +92,7 @@ def _type_numerals(
     if len(levels) > MAX_STATES:
         raise _too_many_states(name)
     codes = {level: code for code, level in enumerate(levels)}
-    padded = {int(text): text for text in sorted(numerals.texts) if PADDED.fullmatch(text)}
+    padded = {float(text): text for text in sorted(numerals.texts) if PADDED.fullmatch(text)}
     states = [padded.get(level) or number_label(level) for level in levels]
     return _scale(
         levels, labels.recoded([codes.get(value, MISSING) for value in values]), states, name, asked, sheet
@@ -103,7 +111,7 @@ def _type_numbers(numbers: Numbers, name: str, asked: Kind | None, sheet: Sheet)
     numbers = checked_numbers(numbers, name, sheet)
     if found := find_levels(numbers, MAX_STATES if asked else FEW_LEVELS):
         levels, codes = found
-        if asked or levels == [0, 1] or _is_scale(levels, np.count_nonzero(codes != MISSING)):
+        if asked or levels == [0, 1] or _is_scale(levels, int(np.count_nonzero(codes != MISSING))):
             return _scale(levels, codes, list(map(number_label, levels)), name, asked, sheet)
     if asked:
         raise _too_many_states(name)

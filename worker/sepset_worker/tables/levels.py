@@ -9,7 +9,7 @@ from sepset_engine.table import MISSING
 from sepset_worker.tables.cells import Numbers
 
 SMALL_SPAN = 100
-PROBES = (14, 128)  # the first cells nearly always show a continuous column
+GLANCE, PROBE = 14, 128  # the first cells nearly always show a continuous column
 
 
 def find_levels(numbers: Numbers, limit: int) -> tuple[list[Any], Codes] | None:
@@ -19,9 +19,7 @@ def find_levels(numbers: Numbers, limit: int) -> tuple[list[Any], Codes] | None:
         if (span := int(high) - int(low)) <= SMALL_SPAN:
             offsets = (numbers - low if low else numbers).astype(np.int16)
             return _close_gaps(offsets, int(low), span, limit)
-    elif any(
-        len({number for number in numbers[:size].tolist() if number == number}) > limit for size in PROBES
-    ):
+    elif _count_distinct(numbers[:GLANCE]) > limit or _count_distinct(numbers[:PROBE]) > limit:
         return None
     else:
         low, high = float(np.fmin.reduce(numbers)), float(np.fmax.reduce(numbers))
@@ -35,6 +33,10 @@ def find_levels(numbers: Numbers, limit: int) -> tuple[list[Any], Codes] | None:
     if len(levels) > limit:
         return None
     return list(levels), np.where(observed, np.searchsorted(levels, numbers), MISSING).astype(np.int16)
+
+
+def _count_distinct(numbers: Numbers) -> int:
+    return len({number for number in numbers.tolist() if number == number})
 
 
 def _close_gaps(offsets: Codes, low: int, span: int, limit: int) -> tuple[list[Any], Codes] | None:

@@ -1,6 +1,6 @@
 """Reads a column's text as numbers."""
 
-from math import nan
+from math import isnan, nan
 from typing import NoReturn
 
 import numpy as np
@@ -17,6 +17,7 @@ from sepset_worker.tables.spelling import (
 )
 
 FEW_LEVELS = 11  # a scale from 0 to 10
+SAMPLED_SPELLINGS = 256
 UNITS = "%$€£¥"
 NO_NUMBER = "is not a number. Correct it, add it to `missing`, or make the column categorical in `types`."
 AMBIGUOUS = "may have a decimal mark or a thousands separator. Give `decimal` as '.' or ','."
@@ -75,6 +76,16 @@ class Numerals:
         row = self._labels.first_row(wrong)
         text = quoted(self.texts[self._labels.codes[row]])
         raise self._sheet.cell_error(self._first_row + row, self._name, f"{text} {problem}")
+
+
+def are_many_words(labels: Labels, sheet: Sheet) -> bool:
+    """Whether a sample of very many spellings has no number, which saves reading all of an id column."""
+    step = len(labels.spellings) // SAMPLED_SPELLINGS
+    if step < 4:
+        return False
+    spellings = labels.spellings[::step]
+    sample = Numerals(Labels(np.arange(len(spellings)), spellings), "", sheet)
+    return all(map(isnan, sample.values))
 
 
 def _without_unit(texts: list[str]) -> list[str]:

@@ -1,3 +1,4 @@
+# mypy: warn-return-any=False
 """Kernels that split text into cells, and read each column of them as numbers or as codes.
 
 Arrow's CSV reader takes several times as long, most of all on wide tables, and cannot tell which line a row
@@ -9,10 +10,9 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba import types
+from numba import int64, uint8, uint64
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
-from numpy import int64, uint64
 from numpy.typing import NDArray
 
 from sepset_engine.arrays import Codes, Floats
@@ -98,7 +98,7 @@ def split_rows(
     return IRREGULAR if is_inside else rows
 
 
-@intrinsic
+@intrinsic  # type: ignore[untyped-decorator]
 def _places(_: Any, content: Any, start: Any, byte: Any) -> Any:
     """A bit for each of 64 bytes that is this one. LLVM does not find these vector instructions itself."""
 
@@ -112,7 +112,7 @@ def _places(_: Any, content: Any, start: Any, byte: Any) -> Any:
             builder.icmp_unsigned("==", builder.load(place, align=1), wanted), ir.IntType(64)
         )
 
-    return types.uint64(content, types.int64, types.uint8), generate
+    return uint64(content, int64, uint8), generate
 
 
 @inlined
@@ -212,7 +212,7 @@ def _slot(
 
 @inlined
 def _word(words: Words, start: int, size: int) -> np.uint64:
-    return words[uint64(start)] & _MASKS[uint64(min(size, WORD))]  # type: ignore[no-any-return]
+    return words[uint64(start)] & _MASKS[uint64(min(size, WORD))]
 
 
 @kernel(_nrt=False)
@@ -303,7 +303,7 @@ def _scaled(leading: np.uint64, rest: float, exponent: int) -> float:
     """(leading + rest) * 10^exponent to the nearest float, or NaN if two are about as near."""
     high = float(leading)
     if -22 <= exponent <= 0 and (leading < uint64(1 << 53) or (exponent == 0 and rest == 0)):
-        return float(high / _POWERS[uint64(_MAX_EXPONENT - exponent), 0])  # only one step rounds
+        return high / _POWERS[uint64(_MAX_EXPONENT - exponent), 0]  # only one step rounds
     if abs(exponent) > _MAX_EXPONENT:
         return np.nan
     low = int64(leading - uint64(high)) + rest
@@ -313,7 +313,7 @@ def _scaled(leading: np.uint64, rest: float, exponent: int) -> float:
     error = a * b - product + a * (power - b) + (high - a) * b + (high - a) * (power - b)  # Dekker's, exact
     error += high * power_low + low * power
     doubt = product * 2.0**-95
-    nearest: float = product + (error + doubt)
+    nearest = product + (error + doubt)
     return nearest if nearest == product + (error - doubt) else np.nan
 
 

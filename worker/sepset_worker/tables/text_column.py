@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sepset_engine.arrays import Floats
 from sepset_engine.table import MISSING
 from sepset_worker.tables.cells import DATES, Cells, Labels, Sheet, Unusable
-from sepset_worker.tables.numerals import Numerals
+from sepset_worker.tables.numerals import Numerals, are_many_words
 from sepset_worker.tables.scanning import recode
 from sepset_worker.tables.spelling import are_dates
 from sepset_worker.tables.text_batch import NEVER, TextBatch
@@ -89,7 +89,8 @@ class TextColumn:
             self._counts[code] += count
         if len(self._codes) > MANY_SPELLINGS and self.patience != NEVER:
             codes = np.concatenate([self._values[: self._rows], np.take(recoding, piece.codes)])
-            if (numerals := self._numerals(codes)).is_number_column:
+            may_be_numbers = not are_many_words(self._labels(codes), self._sheet)
+            if may_be_numbers and (numerals := self._numerals(codes)).is_number_column:
                 self._hold_numbers(numerals.floats())
                 return
             self.patience = NEVER

@@ -10,7 +10,9 @@ JSON about the sheets, then one for each row that is not blank: its number, and 
 import io
 import json
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
@@ -38,7 +40,8 @@ def print_sheet(book: CalamineWorkbook, wanted: str) -> None:
     encode = json.JSONEncoder(
         default=lambda cell: cell.value if isinstance(cell, CellError) else str(cell)
     ).encode
-    for line, row in enumerate(page.iter_rows(preserve_errors=True), 1):
+    rows: Iterator[list[Any]] = page.iter_rows(preserve_errors=True)
+    for line, row in enumerate(rows, 1):
         if row.count("") < len(row):
             while row[-1] == "":
                 row.pop()
