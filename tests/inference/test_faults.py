@@ -104,6 +104,25 @@ def test_the_joint_of_more_variables_than_an_array_has_axes(embedded):
     assert (mode["a"], mode["b"]) == ("1", "0")
 
 
+def test_variables_may_be_named_like_the_columns_of_the_answer(embedded):
+    discrete = Model.from_factors({"probability": 2}, {("probability",): [1, 3]})
+    joint = embedded.infer(discrete, task="joint", variables="probability").result()
+    assert joint.to_arrow().to_pydict() == {"probability": ["0", "1"], "probability_": [0.25, 0.75]}
+    moments = embedded.infer(Model.gaussian({"mean": 3}, [[4]]), task="joint", variables="mean").result()
+    assert moments.to_arrow().to_pydict() == {"variable": ["mean"], "mean_": [3], "mean": [0.25]}
+
+
+@pytest.mark.parametrize("count", [127, 128, 129, 300])
+def test_the_last_of_many_states_is_drawn_and_imputed(embedded, count):
+    model = Model.from_factors({"a": count, "b": 2}, {("a", "b"): np.outer(np.eye(count)[-1], [1, 0])})
+    last = str(count - 1)
+    assert embedded.sample(model, 2).result().table["a"].to_pylist() == [last, last]
+    assert embedded.infer(model, cases={"b": [0, 1]}, task="map").result().table["a"].to_pylist() == [
+        last,
+        None,
+    ]
+
+
 def test_a_markov_network_has_normalised_marginals(embedded):
     model = Model.from_factors({"a": 2, "b": 2}, {("a", "b"): [[30, 5], [1, 10]]})
     answer = embedded.infer(model, {"b": 0}).result()

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import chain, islice, product
+from itertools import chain, islice, product, repeat
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -76,18 +76,15 @@ class Inference(Result):
 
     @classmethod
     def assemble(cls, parts: Iterator[InferPart], job: "Job[Any] | None" = None) -> Self:
-        result, chunks = cls(), []
+        result, others = cls(), list[InferPart]()
         arrays: dict[str, list[float]] = {}
-        for part in parts:
-            match kind := part.WhichOneof("part"):
-                case "table":
-                    chunks.append(part.table.data)
-                case "joint" | "covariance":
-                    arrays.setdefault(kind, []).extend(getattr(part, kind).values)
-                case _:
-                    getattr(result, f"_add_{kind}")(getattr(part, str(kind)))
-        if chunks:
+        if chunks := _table_chunks(parts, others):
             result.table = joined_table(chunks)
+        for part in others:
+            if (kind := str(part.WhichOneof("part"))) in ("joint", "covariance"):
+                arrays.setdefault(kind, []).extend(getattr(part, kind).values[:])
+            else:
+                getattr(result, f"_add_{kind}")(getattr(part, kind))
         if "joint" in arrays:
             result.joint = dict(zip(product(*result.marginals.values()), arrays["joint"], strict=True))
         if "covariance" in arrays:
@@ -97,18 +94,9 @@ class Inference(Result):
     @classmethod
     def unpack(cls, parts: Iterator[InferPart]) -> Iterator[Rows | Self]:
         """The rows of a table, batch by batch, and then all else as one `Inference`."""
-        others = []
-
-        def chunks() -> Iterator[bytes]:
-            for part in parts:
-                if part.HasField("table"):
-                    yield part.table.data
-                else:
-                    others.append(part)
-
-        table = chunks()
-        if first := next(table, None):
-            yield from streamed_rows(chain([first], table))
+        others: list[InferPart] = []
+        if chunks := _table_chunks(parts, others):
+            yield from streamed_rows(chunks)
         yield cls.assemble(chain(others, parts))
 
     def fields(self) -> dict[str, Any]:
@@ -177,7 +165,7 @@ class Inference(Result):
     def _listing(self) -> tuple[str, tuple[str, ...], Iterator[tuple[Any, ...]]]:
         if self.joint:
             rows = ((*states, share) for states, share in self.joint.items())
-            return "Joint distribution", (*self.variables, "probability"), rows
+            return "Joint distribution", (*self.variables, self._own("probability")), rows
         if self.assignment:
             header = ("variable", "state" if self._indices else "value")
             return "Most probable assignment", header, iter(self.assignment.items())
@@ -188,9 +176,13 @@ class Inference(Result):
             matrix = (
                 (*mean, *row) for mean, row in zip(self.means.items(), self.covariance.tolist(), strict=True)
             )
-            return "Means and covariances", ("variable", "mean", *self.means), matrix
+            return "Means and covariances", (self._own("variable"), self._own("mean"), *self.means), matrix
         moments = zip(self.means, self.means.values(), self.variances.values(), strict=True)
         return "Conditional moments", ("variable", "mean", "variance"), moments
+
+    def _own(self, heading: str) -> str:
+        """As in a table of cases, a heading of ours gives way to a variable's name."""
+        return self._own(f"{heading}_") if heading in self.variables else heading
 
     def _sentences(self) -> Iterator[str]:
         if self.table is not None:
@@ -232,8 +224,8 @@ class Inference(Result):
     def _add_marginals(self, batch: InferPart.Marginals) -> None:
         # Slicing turns a repeated field into a list in one call, several times faster than iterating.
         cells = zip(batch.states[:], batch.probabilities[:], strict=True)
-        for variable, count in zip(batch.variables[:], batch.state_counts[:], strict=True):
-            self.marginals[variable] = dict(islice(cells, count))
+        marginals = map(dict, map(islice, repeat(cells), batch.state_counts[:]))
+        self.marginals.update(zip(batch.variables[:], marginals, strict=True))
 
     def _add_assignment(self, batch: InferPart.Assignment) -> None:
         self.assignment.update(zip(batch.variables[:], batch.states[:] or batch.numbers, strict=True))
@@ -242,6 +234,20 @@ class Inference(Result):
     def _add_moments(self, batch: InferPart.Moments) -> None:
         self.means.update(zip(batch.variables, batch.means, strict=True))
         self.variances.update(zip(batch.variables, batch.variances, strict=True))
+
+
+def _table_chunks(parts: Iterator[InferPart], others: list[InferPart]) -> Iterator[bytes] | None:
+    """None if there is no table. The other parts are set aside as they pass."""
+
+    def chunks() -> Iterator[bytes]:
+        for part in parts:
+            if part.HasField("table"):
+                yield part.table.data
+            else:
+                others.append(part)
+
+    table = chunks()
+    return chain([first], table) if (first := next(table, None)) else None
 
 
 def _is_given(value: Any) -> bool:

@@ -24,7 +24,10 @@ class Rows:
 def joined_table(chunks: Iterable[bytes]) -> "pa.Table":
     import pyarrow as pa
 
-    return pa.ipc.open_stream(b"".join(chunks)).read_all()
+    # Unlike a join, this lets go of each chunk before it takes the next.
+    stream = io.BytesIO()
+    stream.writelines(chunks)
+    return pa.ipc.open_stream(stream.getvalue()).read_all()
 
 
 def streamed_rows(chunks: Iterator[bytes]) -> Iterator[Rows]:

@@ -117,7 +117,7 @@ class Conditional:
         units[places, unobserved] = 1
         covariances = np.zeros((len(self._free), len(variables), len(variables)))
         covariances[patterns, unobserved] = self._factor.solve(units)[places]
-        return np.asarray(covariances + covariances.swapaxes(1, 2)) / 2
+        return np.asarray((covariances + covariances.swapaxes(1, 2)) / 2)
 
     def variances(self) -> Floats:
         lower = self._factor.L.tocsr()

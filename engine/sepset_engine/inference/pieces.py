@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from sepset_engine.arrays import Ints, Ragged, offsets_of
-from sepset_engine.inference.plan import Plan, table_sizes
+from sepset_engine.arrays import Ints
+from sepset_engine.inference.plan import Plan, table_sizes, taken
 from sepset_engine.junction_tree import JunctionTree
 
 PIECE_ENTRIES = 1 << 20
@@ -28,17 +28,10 @@ def centred(tree: JunctionTree, state_counts: Ints) -> JunctionTree:
     above = np.concatenate([np.roll(path, 1), order[len(path) :]])
     return replace(
         tree,
-        cliques=_taken(tree.cliques, order),
-        separators=_taken(tree.separators, above),
+        cliques=taken(tree.cliques, order),
+        separators=taken(tree.separators, above),
         parents=new_parents,
     )
-
-
-def _taken(lists: Ragged, order: Ints) -> Ragged:
-    lengths = lists.lengths[order]
-    offsets = offsets_of(lengths)
-    places = np.arange(offsets[-1]) + np.repeat(lists.offsets[order] - offsets[:-1], lengths)
-    return Ragged(offsets, lists.values[places])
 
 
 def levels(plan: Plan) -> list[list[Ints]]:

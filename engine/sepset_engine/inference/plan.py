@@ -165,6 +165,17 @@ def owners_of(lists: Ragged) -> Ints:
     return np.repeat(np.arange(len(lists)), lists.lengths)
 
 
+def places_in(offsets: Ints, chosen: Ints) -> Ints:
+    """Where the items of the chosen lists are, one list after another."""
+    lengths = offsets[chosen + 1] - offsets[chosen]
+    starts = offsets_of(lengths)
+    return np.arange(starts[-1]) + np.repeat(offsets[chosen] - starts[:-1], lengths)
+
+
+def taken(lists: Ragged, chosen: Ints) -> Ragged:
+    return Ragged(offsets_of(lists.lengths[chosen]), lists.values[places_in(lists.offsets, chosen)])
+
+
 def _pace(homes: Ints) -> Ints:
     """Lowest for the variables that vary fastest: those that last longest on the way up.
 

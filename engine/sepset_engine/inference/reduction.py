@@ -1,12 +1,13 @@
 """Models that give the same answers at less cost. All keep every variable and state in its place."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import pairwise
 
 import numpy as np
 
 from sepset_engine.arrays import Bools, Codes, Floats, Ints, Ragged, offsets_of
 from sepset_engine.factor_model import FactorModel
-from sepset_engine.inference.plan import owners_of, table_offsets
+from sepset_engine.inference.plan import owners_of, places_in, table_offsets, taken
 from sepset_engine.table import MISSING
 
 Likelihoods = Mapping[int, Floats]
@@ -37,8 +38,7 @@ def conditioned(model: FactorModel, case: Codes) -> FactorModel:
         at = tuple(slice(None) if state == MISSING else state for state in case[scopes[factor]].tolist())
         tables += [model.values[untouched : model.offsets[factor]], np.ravel(model.table(factor)[at])]
         untouched = model.offsets[factor + 1]
-    scopes = Ragged(offsets_of(np.bincount(owners[free], minlength=len(scopes))), scopes.values[free])
-    return _made_of(model, scopes, np.concatenate([*tables, model.values[untouched:]]))
+    return _made_of(model, _only(scopes, free), np.concatenate([*tables, model.values[untouched:]]))
 
 
 def children_of(network: FactorModel) -> Ints:
@@ -46,15 +46,22 @@ def children_of(network: FactorModel) -> Ints:
     return network.scopes.values[network.scopes.offsets[1:] - 1]
 
 
+def parents_of(network: FactorModel) -> list[list[int]]:
+    """By variable."""
+    scopes = taken(network.scopes, np.argsort(children_of(network)))
+    variables = scopes.values.tolist()
+    return [variables[start : stop - 1] for start, stop in pairwise(scopes.offsets.tolist())]
+
+
 def ancestral(network: FactorModel, variables: Iterable[int]) -> Bools:
     """Which variables are among these or their ancestors."""
-    tables = np.argsort(children_of(network)).tolist()
-    found, waiting = np.zeros(len(tables), np.bool_), list(variables)
+    parents = parents_of(network)
+    found, waiting = [False] * len(parents), list(variables)
     while waiting:
         if not found[variable := waiting.pop()]:
             found[variable] = True
-            waiting += network.scopes[tables[variable]].tolist()
-    return found
+            waiting += parents[variable]
+    return np.array(found)
 
 
 def unnormalised(network: FactorModel, tolerance: float) -> Ints:
@@ -68,13 +75,17 @@ def unnormalised(network: FactorModel, tolerance: float) -> Ints:
 
 def without_barren(network: FactorModel, kept: Bools) -> FactorModel:
     """Outside an ancestral set, tables sum out to 1. So those variables become lone, uniform nodes."""
-    children = children_of(network).tolist()
-    scopes, tables = [], []
-    for factor, child in enumerate(children):
-        states = len(network.states[child])
-        scopes.append(network.scopes[factor] if kept[child] else np.array([child]))
-        tables.append(network.table(factor).ravel() if kept[child] else np.full(states, 1 / states))
-    return _made_of(network, Ragged.of(scopes), np.concatenate(tables))
+    children, scopes, owners = children_of(network), network.scopes, owners_of(network.scopes)
+    factors = np.flatnonzero(kept[children])
+    scopes = _only(scopes, kept[children][owners] | (scopes.values == children[owners]))
+    offsets = table_offsets(scopes, network.state_counts)
+    values = np.repeat(1 / network.state_counts[children], np.diff(offsets))
+    values[places_in(offsets, factors)] = network.values[places_in(network.offsets, factors)]
+    return _made_of(network, scopes, values)
+
+
+def _only(scopes: Ragged, kept: Bools) -> Ragged:
+    return Ragged(offsets_of(kept.astype(np.int64))[scopes.offsets], scopes.values[kept])
 
 
 def _made_of(model: FactorModel, scopes: Ragged, values: Floats) -> FactorModel:

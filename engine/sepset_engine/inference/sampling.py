@@ -17,14 +17,17 @@ from sepset_engine.inference.plan import (
     check_state_counts,
     compile_plan,
     owners_of,
+    places_in,
     table_offsets,
     table_sizes,
+    taken,
 )
 from sepset_engine.inference.reduction import (
     Likelihoods,
     ancestral,
     children_of,
     conditioned,
+    parents_of,
     virtual_evidence,
     with_factors,
     without_barren,
@@ -53,7 +56,7 @@ class Sampler:
         """A row for each variable, and a column for each sample."""
         states = np.empty((self._count, rows), np.int16)
         for stage, stream in zip(self._stages, random.spawn(len(self._stages)), strict=True):
-            draw(stage, stream.random((rows, len(stage.widths))), states)
+            draw(stage, stream, states)
         return states
 
 
@@ -70,13 +73,10 @@ def _from_cliques(model: FactorModel, case: Codes, has_evidence: bool, control: 
 
 
 def _from_tables(network: FactorModel, wanted: Bools) -> Conditionals:
-    tables = np.argsort(children_of(network))
-    parents = {
-        child: network.scopes[tables[child]][:-1].tolist() for child in np.flatnonzero(wanted).tolist()
-    }
+    parents = {child: above for child, above in enumerate(parents_of(network)) if wanted[child]}
     order = [child for child in TopologicalSorter(parents).static_order() if child in parents]
-    scopes = Ragged.of([*parents[child], child] for child in order)
-    weights = np.concatenate([network.table(tables[child]).ravel() for child in order])
+    tables = np.argsort(children_of(network))[order]
+    scopes, weights = taken(network.scopes, tables), network.values[places_in(network.offsets, tables)]
     return _conditionals(network.state_counts, scopes, Ragged.of(map(parents.__getitem__, order)), weights)
 
 

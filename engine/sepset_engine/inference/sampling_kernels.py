@@ -54,11 +54,16 @@ def _choose(sums: Floats, width: int, uniforms: Floats, rows: Places, chosen: Pl
 
 
 @kernel
-def draw(tables: Conditionals, uniforms: Floats, states: Codes) -> None:
-    """`uniforms` has a row for each sample and a column for each table; `states` has a row per variable."""
+def draw(tables: Conditionals, random: np.random.Generator, states: Codes) -> None:
+    """`states` has a row per variable. Each sample in turn takes one random number for each table."""
+    samples = states.shape[1]
+    uniforms = np.empty((min(samples, _TILE), len(tables.widths)))
     all_rows, chosen, levels = np.empty(_TILE, np.uint64), np.empty(_TILE, np.uint64), np.empty(_TILE)
-    for tile in range(0, len(uniforms), _TILE):
-        rows = all_rows[: len(uniforms) - tile]
+    for tile in range(0, samples, _TILE):
+        rows = all_rows[: samples - tile]
+        for sample in range(len(rows)):
+            for table in range(len(tables.widths)):
+                uniforms[sample, table] = random.random()
         for table in range(len(tables.widths)):
             for sample in range(len(rows)):
                 rows[sample] = 0
@@ -68,7 +73,7 @@ def draw(tables: Conditionals, uniforms: Floats, states: Codes) -> None:
                 for sample in range(len(rows)):
                     rows[sample] = rows[sample] * count + np.uint64(given[sample])
             sums = tables.weights[tables.offsets[table] :]
-            _choose(sums, tables.widths[table], uniforms[tile:, table], rows, chosen, levels)
+            _choose(sums, tables.widths[table], uniforms[:, table], rows, chosen, levels)
             for place in range(tables.first[table + 1] - 1, tables.first_drawn[table], -1):
                 variable = tables.variables[place]
                 count, drawn = np.uint64(tables.state_counts[variable]), states[variable, tile:]

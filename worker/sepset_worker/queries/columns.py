@@ -1,8 +1,8 @@
 """Builds Arrow columns from buffers, since pyarrow's own conversions import pandas where it is installed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +13,11 @@ from sepset_engine.arrays import Bools, Codes
 from sepset_engine.table import MISSING
 from sepset_worker.messages.arrow import arrow_chunks
 from sepset_worker.tables.arrow_buffers import to_strings
+
+Batch = TypeVar("Batch")
+
+_ENOUGH_ROWS = 1 << 12
+_MOST_BYTES = 16 << 20
 
 
 def number_columns(values: NDArray[Any], valid: Bools | None = None) -> list[pa.Array]:
@@ -33,12 +38,12 @@ def state_dictionaries(states: Sequence[tuple[str, ...]]) -> list[pa.Array]:
 
 def state_columns(codes: Codes, dictionaries: Sequence[pa.Array]) -> list[pa.Array]:
     """A column for each row of `codes`, with nulls where they are missing."""
-    kind, has_nulls = pa.dictionary(pa.int16(), pa.large_string()), (codes == MISSING).any()
+    indices = np.int8 if max(map(len, dictionaries)) <= np.iinfo(np.int8).max else np.int16
+    kind, cells = pa.dictionary(pa.from_numpy_dtype(indices), pa.large_string()), codes.astype(indices, "C")
+    validities = [_bits(row != MISSING) for row in cells] if cells.min() == MISSING else [None] * len(cells)
     return [
-        pa.DictionaryArray.from_buffers(
-            kind, len(row), [_bits(row != MISSING) if has_nulls else None, pa.py_buffer(cells)], dictionary
-        )
-        for row, cells, dictionary in zip(codes, np.maximum(codes, 0, order="C"), dictionaries, strict=True)
+        pa.DictionaryArray.from_buffers(kind, len(row), [validity, pa.py_buffer(row)], dictionary)
+        for row, validity, dictionary in zip(np.maximum(cells, 0), validities, dictionaries, strict=True)
     ]
 
 
@@ -50,6 +55,21 @@ def batch_of(names: Sequence[str], columns: Sequence[pa.Array], more: dict[str, 
             name += "_"
         own.append(name)
     return pa.RecordBatch.from_arrays([*more.values(), *columns], [*own, *names])
+
+
+def gathered(
+    batches: Iterable[Batch], rows_of: Callable[[Batch], int], row_bytes: int
+) -> Iterator[list[Batch]]:
+    """Runs of batches with enough rows to be worth the cost of making, writing and reading each column."""
+    waiting, rows = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        rows += rows_of(batch)
+        if rows >= _ENOUGH_ROWS or rows * row_bytes >= _MOST_BYTES:
+            yield waiting
+            waiting, rows = [], 0
+    if waiting:
+        yield waiting
 
 
 def table_chunks(batches: Iterator[pa.RecordBatch]) -> Iterator[ArrowChunk]:

@@ -1,6 +1,6 @@
 """Questions to a Bayesian network, a Markov network or a spectral model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, product
 from math import prod
 from typing import TYPE_CHECKING, cast
@@ -74,7 +74,8 @@ def tabulate(question: Question, cases: "Cases", summary: InferPart.Summary) -> 
     cases.require_room(len(names) + 1, control)
     blocks = cases.blocks(case, _BATCHES_PER_BLOCK * by_cells(len(case)).rows, control)
     batches = chain.from_iterable(_solve(question, solver, *block) for block in blocks)
-    for found in _gathered(batches, by_cells(len(names) + 1).rows):
+    row_bytes = 8 + len(names) * (2 if question.task == MAP else 8)
+    for found in map(Answers.joined, columns.gathered(batches, lambda batch: len(batch.log_z), row_bytes)):
         _take_note(found, summary)
         possible = found.log_z > -np.inf
         summary.impossible += int((~possible).sum())
@@ -102,7 +103,8 @@ def sample(question: Question, rows: int, seed: int) -> "Iterator[pa.RecordBatch
     question.require_room_for_samples(rows, 2)
     sampler = Sampler(model, _case(question), question.evidence.likelihoods, control)
     dictionaries = columns.state_dictionaries(_states(question))
-    for states in map_seeded(sampler.draw, rows, len(names), seed, control):
+    batches = map_seeded(sampler.draw, rows, len(names), seed, control)
+    for states in map(np.hstack, columns.gathered(batches, lambda batch: batch.shape[1], 2 * len(names))):
         yield columns.batch_of(names, columns.state_columns(states, dictionaries), {})
 
 
@@ -135,18 +137,6 @@ def _solve(question: Question, solver: Solver, cases: Codes, control: Control) -
     return (solver.joint if question.task == JOINT else solver.marginal_modes)(cases, chosen, control)
 
 
-def _gathered(batches: Iterator[Answers], rows: int) -> Iterator[Answers]:
-    """Joined until they have that many rows."""
-    waiting, count = [], 0
-    for batch in batches:
-        waiting.append(batch)
-        if (count := count + len(batch.log_z)) >= rows:
-            yield Answers.joined(waiting)
-            waiting, count = [], 0
-    if waiting:
-        yield Answers.joined(waiting)
-
-
 def _take_note(found: Answers, summary: InferPart.Summary) -> None:
     if found.raw is not None:
         # The sign of an estimate survives underflow.
@@ -169,7 +159,7 @@ def _check_joint(question: Question, limit: int) -> None:
         raise TooLargeError(f"These variables have over {limit:,} joint states. Choose fewer `variables`.")
 
 
-def _column_names(question: Question) -> list[str]:
+def _column_names(question: Question) -> Sequence[str]:
     names = question.asked_names
     if question.task == MAP:
         return names
@@ -194,9 +184,8 @@ def _model(question: Question) -> FactorModel | TensorTree:
     return cast(FactorModel | TensorTree, question.model.distribution)
 
 
-def _states(question: Question) -> list[tuple[str, ...]]:
-    states = _model(question).states
-    return [states[variable] for variable in question.asked.tolist()]
+def _states(question: Question) -> Sequence[tuple[str, ...]]:
+    return question.of_asked(_model(question).states)
 
 
 def _case(question: Question) -> Codes:

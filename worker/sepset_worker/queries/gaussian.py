@@ -1,6 +1,6 @@
 """Questions to a Gaussian model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
@@ -95,7 +95,7 @@ def _answer_rows(question: Question, width: int, cases: Floats, control: Control
     return logs, values
 
 
-def _column_names(question: Question) -> list[str]:
+def _column_names(question: Question) -> Sequence[str]:
     names = question.asked_names
     if question.task == MAP:
         return names

@@ -27,6 +27,7 @@ class Sized(Protocol):
     def nbytes(self) -> int: ...
 
 
+Item = TypeVar("Item")
 Compiled = TypeVar("Compiled", bound=Sized)
 
 
@@ -52,8 +53,13 @@ class Question:
         return np.arange(0 if self.task == PROBABILITY else len(self.variables.names))
 
     @property
-    def asked_names(self) -> list[str]:
-        return [self.variables.names[variable] for variable in self.asked.tolist()]
+    def asked_names(self) -> Sequence[str]:
+        return self.of_asked(self.variables.names)
+
+    def of_asked(self, by_variable: Sequence[Item]) -> Sequence[Item]:
+        if self.chosen is None:
+            return () if self.task == PROBABILITY else by_variable
+        return [by_variable[variable] for variable in self.chosen.tolist()]
 
     def require_room_for_samples(self, rows: int, cell_bytes: int) -> None:
         size = rows * len(self.variables.names) * cell_bytes
