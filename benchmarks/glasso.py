@@ -55,6 +55,7 @@ SINGLE = {
     "stocks-60-days": (partial(stocks, 60, 200), 0.05),
     "random-1000": (partial(random_graph, 1000, 1000, 3), 0.1),
     "random-dense": (partial(random_graph, 400, 300, 10), 0.05),
+    "nearly-complete": (partial(random_graph, 300, 400, 3), 0.003),
     "chain-500": (partial(autoregression, 500, 500, 0.8), 0.2),
 }
 PATHS = {

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from sepset_engine.control import Control
-from sepset_engine.errors import InvalidInputError, TooLargeError
+from sepset_engine.errors import TooLargeError
 from sepset_engine.methods.glasso import glasso
 from sepset_engine.methods.latent import latent
 from sepset_engine.methods.nodewise import nodewise
@@ -136,6 +136,12 @@ def test_only_edges_between_single_statistics_have_a_sign(method, rng):
     assert [edges[0, v] for v in (1, 2, 3)] == [(True, -1), (True, -1), (False, 1)]
 
 
+def test_threads_change_no_digit(method, rng):
+    table = samples.with_missing(rng, samples.discrete(rng.random((300, 70)) + rng.random((300, 1)) > 1), 0.1)
+    one, three = (method(table, control=Control(threads)) for threads in (1, 3))
+    assert (one.edges.tolist(), one.weights.tolist()) == (three.edges.tolist(), three.weights.tolist())
+
+
 def test_too_many_columns_for_the_memory(method, rng):
     with pytest.raises(TooLargeError, match="dense matrices"):
         method(continuous(rng.normal(size=(5, 300))), control=Control(memory=1 << 20))
@@ -167,10 +173,3 @@ def test_a_column_seen_in_few_rows_gains_no_edges(estimator, rng):
     matrix = np.column_stack([gaussian(rng, 1000, 10, chain(10)), rng.normal(size=1000)])
     matrix[5:, 10] = np.nan
     assert 10 not in estimator(continuous(matrix), Control(), Constraints()).edges
-
-
-@pytest.mark.parametrize("estimator", [glasso, nodewise, latent])
-@pytest.mark.parametrize("penalty", [-1.0, np.nan])
-def test_bad_penalties(estimator, penalty, rng):
-    with pytest.raises(InvalidInputError, match="penalty"):
-        estimator(continuous(rng.normal(size=(9, 3))), Control(), Constraints(), penalty=penalty)

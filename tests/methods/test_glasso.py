@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from sepset_engine.control import Control
-from sepset_engine.covariance import graphical_lasso
+from sepset_engine.covariance import dual_ascent, graphical_lasso
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.methods.glasso import glasso
 from sepset_engine.structure import Constraints, Covariance
@@ -44,6 +44,42 @@ def test_the_optimum_is_reached(seed, rows, count, penalty):
     assert true_gap(data.matrix, precision, penalty) < 2e-3 * count
 
 
+def kkt_violation(sample, precision, penalties):
+    gradient = np.linalg.inv(precision) - sample
+    excess = abs(gradient) - penalties
+    excess[precision != 0] = abs(gradient - np.copysign(penalties, precision))[precision != 0]
+    return excess.max()
+
+
+@pytest.mark.parametrize(("rows", "penalty"), [(400, 0.005), (100, 0.002), (30, 1e-4)])
+@pytest.mark.parametrize("constrained", [False, True])
+def test_a_dense_problem_needs_no_sweep(monkeypatch, rows, penalty, constrained):
+    monkeypatch.setattr(graphical_lasso, "_MOST_SWEEPS", 1)
+    data, penalties = correlated(0, rows, 100), penalty * (1 - np.eye(100))
+    forbidden = samples.random_graph(np.random.default_rng(0), 100, 0.05 * constrained)
+    penalties[*forbidden.T] = penalties[*forbidden.T[::-1]] = np.inf
+    found = estimate(data, Constraints(forbidden=forbidden), penalty=penalty)
+    precision = dense(found.gamma)
+    assert np.linalg.eigvalsh(precision)[0] > 0
+    assert kkt_violation(data.matrix, precision, penalties) < (2e-5 if rows > 30 else 1e-3)
+
+
+def test_sweeps_finish_a_stalled_ascent(monkeypatch):
+    data = correlated(0, 200, 60)
+    expected = estimate(data, penalty=0.005)
+    monkeypatch.setattr(dual_ascent, "_MOST_STEPS", 2)
+    assert_allclose(dense(estimate(data, penalty=0.005).gamma), dense(expected.gamma), atol=2e-3)
+
+
+@pytest.mark.parametrize("blocks", [1, 2])
+def test_threads_change_no_digit(blocks):
+    part = correlated(0, 900, 420 // blocks)
+    data = Covariance(tuple(map(str, range(420))), np.kron(np.eye(blocks), part.matrix), 900)
+    one, three = (glasso(data, Control(threads), Constraints(), penalty=0.002) for threads in (1, 3))
+    assert np.array_equal(dense(one.gamma), dense(three.gamma))
+    assert kkt_violation(data.matrix, dense(one.gamma), 0.002 * (1 - np.eye(420))) < 2e-5
+
+
 def test_the_gap_bounds_the_distance_from_the_optimum(monkeypatch):
     data = correlated(0, 60, 30)
 
@@ -65,15 +101,17 @@ def test_an_unconverged_solve_is_an_error(monkeypatch):
         estimate(correlated(0, 20, 30), penalty=0.01)
 
 
-@pytest.mark.parametrize(("seed", "rows"), [(0, 10), (1, 60), (2, 300), (3, 5000)])
-def test_the_path_gives_the_least_ebic_of_all_its_penalties(seed, rows):
-    data = correlated(seed, rows, 12)
+@pytest.mark.parametrize(
+    ("seed", "rows", "count"), [(0, 10, 12), (1, 60, 12), (2, 300, 12), (3, 5000, 12), (4, 5000, 48)]
+)
+def test_the_path_gives_the_least_ebic_of_all_its_penalties(seed, rows, count):
+    data = correlated(seed, rows, count)
 
     def ebic(penalty):
         found = estimate(data, penalty=penalty)
         precision = dense(found.gamma)
         fit = np.vdot(data.matrix, precision) - np.linalg.slogdet(precision)[1]
-        return rows * fit + len(found.edges) * (np.log(rows) + 2 * np.log(12))
+        return rows * fit + len(found.edges) * (np.log(rows) + 2 * np.log(count))
 
     penalties = abs(np.triu(data.matrix, 1)).max() * np.geomspace(1 + 1e-9, 0.01, 100)
     assert estimate(data).measures["ebic"] == pytest.approx(min(map(ebic, penalties)), abs=0.5)

@@ -6,7 +6,7 @@ from sepset_engine.covariance import low_rank
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.methods.glasso import glasso
 from sepset_engine.methods.latent import latent
-from sepset_engine.structure import Constraints
+from sepset_engine.structure import Constraints, Covariance
 from tests.covariance import samples
 from tests.covariance.samples import continuous, gaussian, grid, pairs
 
@@ -42,6 +42,16 @@ def test_the_rank_is_found_from_a_poor_start(side, factors, rows):
     assert len(pairs(found.edges) ^ pairs(grid(side))) <= 2
 
 
+@pytest.mark.parametrize(("side", "factors"), [(7, 4), (8, 1), (9, 2)])
+def test_factors_weaker_than_the_graph_itself(side, factors):
+    rng, edges, size = np.random.default_rng(side), grid(side), side**2
+    precision, loadings = np.eye(size), 0.12 * rng.normal(size=(size, factors))
+    precision[*edges.T] = precision[*edges.T[::-1]] = 0.22 * rng.choice([-1, 1], len(edges))
+    data = Covariance(tuple(map(str, range(size))), np.linalg.inv(precision) + loadings @ loadings.T, 200_000)
+    found = latent(data, Control(), Constraints())
+    assert (found.measures["hidden_factors"], pairs(found.edges)) == (factors, pairs(edges))
+
+
 def test_glasso_cannot_do_the_same_at_any_penalty():
     table = continuous(confounded(2, 2))
     for penalty in np.geomspace(0.005, 0.8, 12):
@@ -75,6 +85,6 @@ def test_given_penalties_meet_the_optimality_conditions(rows, penalty, rank_pena
 
 
 def test_an_unconverged_split_is_an_error(monkeypatch):
-    monkeypatch.setattr(low_rank.SparseMinusLowRank.solve, "__defaults__", (low_rank.TOLERANCE, 1))
+    monkeypatch.setattr(low_rank.SparseMinusLowRank.solve, "__defaults__", (low_rank.TOLERANCE, 1, np.inf))
     with pytest.raises(InvalidInputError, match="did not converge"):
         latent(continuous(confounded(0, 2)), Control(), Constraints(), rank_penalty=0.2)

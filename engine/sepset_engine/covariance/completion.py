@@ -9,6 +9,7 @@ from sepset_engine.arrays import Floats, Ints, offsets_of
 from sepset_engine.control import Control
 from sepset_engine.covariance.completion_kernels import eliminate, order_vertices, sweep
 from sepset_engine.covariance.pattern import Pattern
+from sepset_engine.covariance.sweeping import Relaxation, padded_square
 
 _TOLERANCE = 1e-8
 _FIRST_FLOOR = 0.05
@@ -69,8 +70,7 @@ class Completion:
         offsets = offsets_of(self._widths[vertices])
         self._places[vertices] = offsets[:-1]
         size = int(offsets[-1])
-        # Rows an odd number of cache lines long keep a column from crowding into a few cache sets.
-        completion, target = np.zeros((size, (size + 7) // 16 * 16 + 8)), np.empty(size)
+        completion, target = padded_square(size), np.empty(size)
         inverse = np.empty(len(values))
 
         def run(floor: float, relaxation: float = 1.0, building: bool = False) -> tuple[float, float]:
@@ -93,22 +93,12 @@ class Completion:
                 margin = max(margin / 3, floor)
 
         steps = size**2 * self._families[vertices].mean() + np.sum(self._families[vertices] ** 3) / 6
-        relaxation, earlier = 1.0, math.inf
-        for done in range(int(np.clip(20 * _STEPS_PER_CALL / steps, 500, 20_000))):
-            raised, change = run(floor, relaxation)
+        relaxation = Relaxation(1.0, _SWEEPS_PER_ESTIMATE)
+        for _ in range(int(np.clip(20 * _STEPS_PER_CALL / steps, 500, 20_000))):
+            raised, change = run(floor, relaxation.factor)
             if raised > 0:
                 return None
             if change < _TOLERANCE:
                 return inverse
-            if done % _SWEEPS_PER_ESTIMATE == 0:
-                relaxation = _best_relaxation(relaxation, (change / earlier) ** (1 / _SWEEPS_PER_ESTIMATE))
-                earlier = change
+            relaxation.observe(change)
         return None
-
-
-def _best_relaxation(relaxation: float, rate: float) -> float:
-    """Young's optimal over-relaxation, from the rate seen with the present one. Any below 2 ascends."""
-    if not max(0.3, (relaxation - 1) ** 0.6) < rate < 1:
-        return relaxation
-    jacobi_squared = (rate + relaxation - 1) ** 2 / (rate * relaxation**2)
-    return min(2 / (1 + math.sqrt(1 - jacobi_squared)), 1 + relaxation / 2, 1.995)

@@ -6,7 +6,9 @@ from functools import cached_property
 import numpy as np
 
 from sepset_engine.arrays import Floats, Ints, offsets_of
+from sepset_engine.control import Control
 from sepset_engine.covariance.on_graph import unit_scales
+from sepset_engine.covariance.tiles import inner_products
 
 _THIN = 0.1
 _SIGNIFICANT = 3
@@ -34,9 +36,6 @@ class Correlation:
     @cached_property
     def offsets(self) -> Ints:
         return offsets_of(self.widths)
-
-    def statistics_of(self, groups: Ints) -> Ints:
-        return np.flatnonzero(np.isin(self.owners, groups))
 
     def expand(self, by_group: Floats) -> Floats:
         """A matrix over the groups, repeated over their statistics."""
@@ -85,7 +84,9 @@ def standardise(covariance: Floats, widths: Ints, counts: Floats) -> Correlation
     return correlation
 
 
-def pairwise_covariance(values: Floats, widths: Ints, weights: Floats | None) -> tuple[Floats, Floats]:
+def pairwise_covariance(
+    values: Floats, widths: Ints, weights: Floats | None, control: Control
+) -> tuple[Floats, Floats]:
     """The covariance of the roughly centred rows of `values`, which it overwrites, and the counts behind it.
 
     The statistics of a group are missing (NaN) together. Each pair of groups uses the samples that have
@@ -97,22 +98,26 @@ def pairwise_covariance(values: Floats, widths: Ints, weights: Floats | None) ->
         values *= roots
     if not absent.any():
         total = roots @ roots
+        covariance = inner_products(values, values, control)
+        covariance /= total
         means = values @ roots / total
-        return values @ values.T / total - np.outer(means, means), np.array(total)
+        covariance -= np.outer(means, means)
+        return covariance, np.array(total)
 
     values[absent] = 0.0
     present = np.flatnonzero(widths)
     firsts, owners = offsets_of(widths)[present], np.repeat(np.arange(len(present)), widths[present])
     observed = ~absent[firsts] * roots
-    shared = observed @ observed.T
+    shared = inner_products(observed, observed, control)
     divisors = np.maximum(shared, 1e-300)
-    means = values @ observed.T / divisors[owners]
-    squares = np.add.reduceat(values**2, firsts) @ (observed > 0).T / divisors
+    means = inner_products(values, observed, control) / divisors[owners]
+    squares = inner_products(np.add.reduceat(values**2, firsts), np.sign(observed), control) / divisors
     spreads = squares - np.add.reduceat(means**2, firsts)
     varies = spreads > 1e-12 * squares
     stretch = np.sqrt(varies * spreads.diagonal()[:, None].clip(0) / np.where(varies, spreads, 1))
     pairs = np.ix_(owners, owners)
-    covariance = values @ values.T / divisors[pairs] - means[:, owners] * means[:, owners].T
+    covariance = inner_products(values, values, control) / divisors[pairs]
+    covariance -= means[:, owners] * means[:, owners].T
     counts = np.zeros((len(widths),) * 2)
     counts[np.ix_(present, present)] = shared
     return covariance * (stretch * stretch.T)[pairs], counts

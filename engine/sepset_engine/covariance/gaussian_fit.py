@@ -13,6 +13,7 @@ from sepset_engine.control import Control
 from sepset_engine.covariance.expectation_kernels import fill_missing
 from sepset_engine.covariance.on_graph import covariance_on_graph
 from sepset_engine.covariance.selection import Selection, select_covariance
+from sepset_engine.covariance.tiles import cholesky, inner_products, map_products, serial_blas
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.structure import Covariance
 from sepset_engine.table import Kind, Table
@@ -20,7 +21,8 @@ from sepset_engine.table import Kind, Table
 _SINGULAR = 1e-10
 _TOLERANCE = 1e-8
 _MOST_CYCLES = 300
-_STEPS_PER_CALL = 1e9
+_STEPS_PER_CALL = 5e6, 1e9
+_CALLS_AT_ONCE = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,12 +44,13 @@ class GaussianFit:
         return self.selection.gamma
 
 
+@serial_blas()
 def fit_gaussian(data: Table | Covariance, edges: Ints, control: Control) -> GaussianFit:
     """Missing cells are taken to be missing at random."""
     if isinstance(data, Covariance):
         selection = select_covariance(data, edges, control)
         varying = np.flatnonzero(selection.gamma.widths)
-        saturated = _saturated(data.matrix[np.ix_(varying, varying)], data.sample_size)
+        saturated = _saturated(data.matrix[np.ix_(varying, varying)], data.sample_size, control)
         return _compare(selection, selection.means, selection.log_likelihood, saturated)
 
     for column in data.columns:
@@ -59,7 +62,7 @@ def fit_gaussian(data: Table | Covariance, edges: Ints, control: Control) -> Gau
         selection = select_covariance(data, edges, control)
         saturated = math.nan
         if 0 < len(selection.means) < data.rows:
-            saturated = _saturated(IncompleteSample(data, control).covariance(), data.sample_size)
+            saturated = _saturated(IncompleteSample(data, control).covariance(), data.sample_size, control)
         return _compare(selection, selection.means, selection.log_likelihood, saturated)
     return _fit_incomplete(IncompleteSample(data, control), edges, control)
 
@@ -71,12 +74,9 @@ def _compare(selection: Selection, means: Floats, log_likelihood: float, saturat
     return GaussianFit(selection, means, log_likelihood, deviance, free)
 
 
-def _saturated(covariance: Floats, sample_size: float) -> float:
-    try:
-        residuals = np.linalg.cholesky(covariance).diagonal() ** 2
-    except np.linalg.LinAlgError:
-        return math.nan
-    if (residuals < _SINGULAR * covariance.diagonal()).any():
+def _saturated(covariance: Floats, sample_size: float, control: Control) -> float:
+    residuals = cholesky(covariance, control)
+    if not (residuals > _SINGULAR * np.abs(covariance.diagonal())).all():
         return math.nan
     return float(-sample_size / 2 * np.log(2 * np.pi * np.e * residuals).sum())
 
@@ -88,7 +88,7 @@ class IncompleteSample:
         marginal = covariance_on_graph(table, np.empty((0, 2), np.int64), control)
         self.names, self.varying = table.names, np.flatnonzero(marginal.pattern.widths)
         size = len(self.varying)
-        control.require_memory(8 * size * (3 * table.rows + 12 * size), "The Gaussian fit")
+        control.require_memory(8 * size * (3 * table.rows + 20 * size), "The Gaussian fit")
         self.centres, self.scales = marginal.means, np.sqrt(marginal.values)
         cells = np.array([table.columns[j].values for j in self.varying]).reshape(size, table.rows)
         weights = np.ones(table.rows) if table.weights is None else table.weights.astype(np.float64)
@@ -96,32 +96,45 @@ class IncompleteSample:
         self._rows = np.ascontiguousarray((cells.T[useful] - self.centres) / self.scales)
         self._weights = weights[useful]
         self.size = float(self._weights.sum())
-        self._control = control
+        absent = np.isnan(self._rows)
+        self._most_absent = int(absent.sum(axis=1).max(initial=0))
+        self._constant = (self._weights @ ~absent) @ np.log(2 * np.pi * self.scales**2)
+        self.control = control
 
     def covariance(self) -> Floats:
         """Of complete rows, in the data's units."""
-        rows = self._rows * self.scales * np.sqrt(self._weights / self.size)[:, None]
-        return np.asarray(rows.T @ rows)
+        columns = (self._rows * self.scales * np.sqrt(self._weights / self.size)[:, None]).T
+        return inner_products(columns, columns, self.control)
 
     def expect(self, means: Floats, precision: Floats) -> tuple[Floats, float]:
         """The expected moments of the completed rows, and the log-likelihood of the observed cells."""
-        rows, weights, size = self._rows - means, self._weights, len(means)
-        absent = np.isnan(rows)
-        most = int(absent.sum(axis=1).max()) + 1
-        scratch = np.empty(most, np.int64), np.empty((most, most)), np.empty((most, most))
-        spread, log_det = np.zeros((size, size)), self.size * np.linalg.slogdet(precision)[1]
-        step = 1 + int(_STEPS_PER_CALL / (most**3 + most * size))
-        for first in range(0, len(rows), step):
-            self._control.checkpoint("expectation maximisation", 0, 0)
-            part = slice(first, first + step)
-            log_det -= fill_missing(rows[part], weights[part], precision, spread, *scratch)
-        shift = weights @ rows / self.size
-        rows *= np.sqrt(weights)[:, None]
-        products = rows.T @ rows
-        constant = (weights @ ~absent) @ np.log(2 * np.pi * self.scales**2)
-        covariance = (products + spread) / self.size - np.outer(shift, shift)
-        log_likelihood = (log_det - np.vdot(products, precision) - constant) / 2
-        return np.vstack([covariance, means + shift]), float(log_likelihood)
+        size, most, count = len(means), self._most_absent + 1, len(self._rows)
+        steps = most**3 + size**2 / 8 + 1
+        run = 1 + int(np.clip(count * steps / _CALLS_AT_ONCE, *_STEPS_PER_CALL) / steps)
+
+        def complete(first: int) -> tuple[Floats, Floats, float]:
+            self.control.checkpoint("expectation maximisation", 0, 0)
+            rows, weights = self._rows[first : first + run] - means, self._weights[first : first + run]
+            spread = np.zeros((size, size))
+            scratch = np.empty(most, np.int64), np.empty((most, most)), np.empty((most, most))
+            log_det = fill_missing(rows, weights, precision, spread, *scratch)
+            sums = weights @ rows
+            rows *= np.sqrt(weights)[:, None]
+            products = rows.T @ rows
+            spread += products
+            return spread, sums, log_det + float(np.vdot(products, precision))
+
+        squares, sums = np.zeros((size, size)), np.zeros(size)
+        deviance = self._constant - self.size * np.linalg.slogdet(precision)[1]
+        # Each call returns a matrix, so only a few are made at once.
+        for start in range(0, count, run * _CALLS_AT_ONCE):
+            firsts = range(start, count, run)[:_CALLS_AT_ONCE]
+            for own_squares, own_sums, own_deviance in map_products(complete, firsts, self.control):
+                squares += own_squares
+                sums += own_sums
+                deviance += own_deviance
+        shift = sums / self.size
+        return np.vstack([squares / self.size - np.outer(shift, shift), means + shift]), float(-deviance / 2)
 
     def in_units(self, covariance: Floats) -> Covariance:
         matrix = np.zeros((len(self.names),) * 2)
@@ -193,7 +206,7 @@ def maximise_by_em(
         length = np.clip(np.linalg.norm(move) / (np.linalg.norm(bend) + 1e-300), 1, 1000)
         leap = moments + 2 * length * move + length**2 * bend
         moments = twice
-        if not math.isnan(_saturated(leap[:-1], 1)):
+        if not math.isnan(_saturated(leap[:-1], 1, sample.control)):
             landed, reached = step(leap)
             moments = landed if reached >= improved else twice
     return moments, math.nan

@@ -22,7 +22,7 @@ def _soft_threshold(value: float, penalty: float) -> float:
 
 
 @kernel(fastmath=REORDER)
-def _support(vector: Floats, places: Ints) -> int:
+def support(vector: Floats, places: Ints) -> int:
     """List where a vector is not zero. Runs of zeros are skipped at the speed of a vectorised sum."""
     size = 0
     for start in range(0, len(vector), _RUN):
@@ -90,7 +90,7 @@ def lasso(
     """
     count = len(target)
     for _ in range(_MOST_ROUNDS):
-        size = _support(slopes, active)
+        size = support(slopes, active)
         for i in range(size):
             vectors[_SLOPE, i], vectors[_PENALTY, i] = slopes[active[i]], level * weights[active[i]]
         for i in range(size):
@@ -115,7 +115,7 @@ def lasso(
             over = abs(target[j] - fitted[j]) - level * weights[j]
             excess[j] = over if (over > 0) & (slopes[j] == 0) else 0.0
         excess[skip] = 0.0
-        waiting = _support(excess, active)
+        waiting = support(excess, active)
         for i in range(waiting):
             worst = max(worst, excess[active[i]])
         # The worst violations enter first, since they often explain the rest.
@@ -135,7 +135,7 @@ def lasso(
 
 @kernel(fastmath=REORDER)
 def sweep_columns(
-    first: int, last: int, sample: Floats, weights: Floats, level: float, tolerance: float,
+    first: int, last: int, sample: Floats, weights: Floats, level: float, tolerance: float, relaxation: float,
     covariance: Floats, slopes: Floats, residuals: Floats,
     fitted: Floats, active: Ints, packed: Floats, vectors: Floats, factor: Floats,
 ) -> float:  # fmt: skip
@@ -144,39 +144,31 @@ def sweep_columns(
     No residual variance may fall too fast, or go near zero: the diagonal is raised for a time instead.
     That keeps `covariance` definite from any definite start, however loosely the lassos are solved.
     """
-    count, change = len(sample), 0.0
+    count, change, moves = len(sample), 0.0, vectors[_STEP]
     for j in range(first, last):
-        row, own = covariance[j], slopes[j]
-        penalties = weights[j % len(weights)]
-        lasso(
-            covariance,
-            sample[j],
-            penalties,
-            level,
-            j,
-            tolerance,
-            own,
-            fitted,
-            active,
-            packed,
-            vectors,
-            factor,
-        )
-        explained = 0.0
+        row, own, penalties = covariance[j], slopes[j], weights[j % len(weights)]
+        lasso(covariance, sample[j], penalties, level, j, tolerance, own, fitted, active, packed, vectors,
+              factor)  # fmt: skip
+        explained = before = 0.0
         for k in range(count):
             explained += own[k] * fitted[k]
+            before += own[k] * row[k]
         left = sample[j, j] - explained
         residuals[j] = max(left, residuals[j] / 4, -left)
-        fitted[j] = explained + residuals[j]
-        change = max(change, fitted[j] - sample[j, j])
+        variance = explained + residuals[j]
+        # The residual variance is quadratic along the move, which bounds what going further can take of it.
+        taken = 2 * relaxation * (explained - before) + (relaxation - 1) * (row[j] - explained)
+        reach = relaxation if (relaxation - 1) * taken < (1 + (relaxation - 1) ** 2) / 2 * left else 1.0
+        change = max(change, variance - sample[j, j], abs(variance - row[j]))
+        row[j] = fitted[j] = variance
         for k in range(count):
-            move = abs(fitted[k] - row[k])
-            vectors[_STEP, k] = move if move > change else 0.0
-            row[k] = fitted[k]
-        for k in range(_support(vectors[_STEP], active)):
-            change = max(change, vectors[_STEP, active[k]])
+            move = fitted[k] - row[k]
+            moves[k] = abs(move) if abs(move) > change else 0.0
+            row[k] += reach * move
+        for k in range(support(moves, active)):
+            change = max(change, moves[active[k]])
         for k in range(count):
-            covariance[k, j] = fitted[k]
+            covariance[k, j] = row[k]
     return change
 
 
@@ -184,7 +176,7 @@ def sweep_columns(
 def symmetric_precision(slopes: Floats, residuals: Floats, active: Ints, precision: Floats) -> None:
     """`precision` comes filled with zeros."""
     for i in range(len(slopes)):
-        for k in range(_support(slopes[i], active)):
+        for k in range(support(slopes[i], active)):
             j = active[k]
             if slopes[j, i]:
                 precision[i, j] = -(slopes[i, j] / residuals[i] + slopes[j, i] / residuals[j]) / 2
@@ -213,7 +205,7 @@ def duality_gap(
             product[j] = 0.0
         product[i] = -1.0
         penalties = weights[i % len(weights)]
-        for place in range(_support(precision[i], active)):
+        for place in range(support(precision[i], active)):
             k = active[place]
             entry, row = precision[i, k], feasible[k]
             for j in range(count):

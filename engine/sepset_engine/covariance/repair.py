@@ -4,10 +4,11 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.linalg import lapack
 
 from sepset_engine.arrays import Floats
+from sepset_engine.control import Control
 from sepset_engine.covariance.correlation import Correlation
+from sepset_engine.covariance.tiles import cholesky, inner_products
 from sepset_engine.names import note_on
 
 _SINGULAR = 1e-9
@@ -30,37 +31,37 @@ class Repair:
         return {"repair": self.change} if self.change else {}
 
 
-def definite_log_det(matrix: Floats) -> float:
+def definite_log_det(matrix: Floats, control: Control) -> float:
     """Of a symmetric matrix; -inf unless it is clearly positive definite."""
-    factor, failed = lapack.dpotrf(matrix.T, lower=True, clean=False)
-    pivots = factor.diagonal() ** 2
-    return -math.inf if failed or not (pivots > _SINGULAR).all() else float(np.log(pivots).sum())
+    pivots = cholesky(matrix, control)
+    return float(np.log(pivots).sum()) if (pivots > _SINGULAR).all() else -math.inf
 
 
-def is_semidefinite(matrix: Floats) -> bool:
+def is_semidefinite(matrix: Floats, control: Control) -> bool:
     shifted = matrix.copy()
     shifted.flat[:: len(matrix) + 1] += _ROUNDING
-    return not lapack.dpotrf(shifted.T, lower=True, clean=False, overwrite_a=True)[1]
+    return bool(cholesky(shifted, control, shifted).all())
 
 
-def repair(correlation: Correlation, names: tuple[str, ...], definite: bool) -> Repair:
+def repair(correlation: Correlation, names: tuple[str, ...], control: Control, definite: bool) -> Repair:
     """Raise negative eigenvalues, and zero ones too if the matrix must be `definite`."""
     matrix = correlation.matrix
     too_few_rows = len(matrix) >= correlation.counts.max()
-    log_det = -math.inf if too_few_rows and not definite else definite_log_det(matrix)
+    log_det = -math.inf if too_few_rows and not definite else definite_log_det(matrix, control)
     if log_det > -math.inf:
         return Repair(correlation, log_det)
     notes = name_dependent(correlation, names)
-    if not definite and is_semidefinite(matrix):
+    if not definite and is_semidefinite(matrix, control):
         return Repair(correlation, log_det, notes=notes)
-    repaired, lowest = raise_eigenvalues(matrix)
+    repaired, lowest = raise_eigenvalues(matrix, control)
     change = float(np.abs(repaired - matrix).max())
     fault = f"not positive definite (least eigenvalue {lowest:.3g})" if lowest < -_ROUNDING else "singular"
     note = f"The correlation matrix was {fault}. Its repair moved no correlation by more than {change:.2g}."
-    return Repair(replace(correlation, matrix=repaired), definite_log_det(repaired), change, (*notes, note))
+    log_det = definite_log_det(repaired, control)
+    return Repair(replace(correlation, matrix=repaired), log_det, change, (*notes, note))
 
 
-def raise_eigenvalues(matrix: Floats) -> tuple[Floats, float]:
+def raise_eigenvalues(matrix: Floats, control: Control) -> tuple[Floats, float]:
     """A nearby definite correlation matrix, and the least eigenvalue of the given one.
 
     A negative eigenvalue shows how large the errors are, so none is left much smaller than it.
@@ -68,7 +69,7 @@ def raise_eigenvalues(matrix: Floats) -> tuple[Floats, float]:
     values, vectors = np.linalg.eigh(matrix)
     roots = vectors * np.sqrt(np.maximum(values, np.clip(-values[0], _LEAST_FLOOR, _MOST_FLOOR)))
     roots /= np.linalg.norm(roots, axis=1, keepdims=True)
-    return roots @ roots.T, float(values[0])
+    return inner_products(roots, roots, control), float(values[0])
 
 
 def name_dependent(correlation: Correlation, names: tuple[str, ...]) -> tuple[str, ...]:

@@ -96,7 +96,7 @@ class Statistics:
         for row, monomial in zip(values, monomials, strict=True):
             row[:] = self._evaluate(monomial)
         control.checkpoint("covariances", 0, 0)
-        covariance, counts = pairwise_covariance(values, widths, self._table.weights)
+        covariance, counts = pairwise_covariance(values, widths, self._table.weights, control)
         if self._corruption and size:
             counts = np.asarray(counts * self._correct(covariance, monomials, float(counts.max())) ** 2)
         stand_ins = tuple(k for k, monomial in enumerate(monomials) if monomial in self._stand_ins)

@@ -10,13 +10,13 @@ from sepset_engine.control import Control
 from sepset_engine.covariance.graphical_lasso import GraphicalLasso, Solution, solve_by_components
 from sepset_engine.covariance.repair import Repair, definite_log_det, repair
 from sepset_engine.covariance.statistics import column_correlation
+from sepset_engine.covariance.tiles import serial_blas
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.methods.penalties import (
     extended_bic,
     graph_price,
     has_unpenalised,
     penalty_weights,
-    require_non_negative,
 )
 from sepset_engine.methods.precision import structure_of
 from sepset_engine.structure import Constraints, Covariance, Structure
@@ -26,6 +26,7 @@ _PATH = np.geomspace(1, 0.01, 100)
 _LONGEST_STEP = 12
 
 
+@serial_blas()
 def glasso(
     data: Table | Covariance,
     control: Control,
@@ -36,7 +37,6 @@ def glasso(
     corruption: float = 0.0,
 ) -> Structure:
     """Penalties apply to correlations between columns. A matrix gives one for each pair of columns."""
-    require_non_negative(ebic_gamma=ebic_gamma, corruption=corruption)
     correlation = column_correlation(data, control, corruption)
     level, base, measures = 1.0, None, {}
     if penalty is None:
@@ -44,12 +44,11 @@ def glasso(
     elif isinstance(penalty, np.ndarray):
         base = correlation.expand(_checked_matrix(penalty, len(data.names)))
     else:
-        require_non_negative(penalty=penalty)
         measures["penalty"] = float(penalty)
         # A level of zero would lose the forbidden edges' infinite weights.
         level, base = (float(penalty), None) if penalty else (1.0, np.zeros_like(correlation.matrix))
     weights = penalty_weights(correlation, constraints, base)
-    repaired = repair(correlation, data.names, definite=has_unpenalised(weights))
+    repaired = repair(correlation, data.names, control, definite=has_unpenalised(weights))
     if penalty is None:
         solution, measures["penalty"], measures["ebic"] = _choose(repaired, weights, ebic_gamma, control)
     else:
@@ -87,7 +86,7 @@ def _choose(
         nonlocal best
         control.checkpoint("penalty path", len(edges), 0)
         solution = solver.solve(levels[point])
-        fit = float(np.vdot(sample, solution.precision)) - definite_log_det(solution.precision)
+        fit = float(np.vdot(sample, solution.precision)) - definite_log_det(solution.precision, control)
         deviances[point], edges[point] = sample_size * fit, (np.count_nonzero(solution.precision) - size) / 2
         ebic = extended_bic(deviances[point], edges[point], sample_size, price)
         if (ebic, -levels[point]) < (best[2], -best[1]):

@@ -12,13 +12,13 @@ from sepset_engine.covariance.gaussian_fit import likeliest_covariance
 from sepset_engine.covariance.low_rank import MOST_STEPS, TOLERANCE, Decomposition, SparseMinusLowRank
 from sepset_engine.covariance.repair import repair
 from sepset_engine.covariance.statistics import column_correlation, require_matrices
+from sepset_engine.covariance.tiles import serial_blas
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.methods.penalties import (
     extended_bic,
     has_unpenalised,
     penalty_weights,
     refitted_price,
-    require_non_negative,
 )
 from sepset_engine.methods.precision import structure_of
 from sepset_engine.structure import Constraints, Covariance, Structure
@@ -35,6 +35,7 @@ _ROUGH = 1e-3, 100
 _LIFTED = 0.03
 
 
+@serial_blas()
 def latent(
     data: Table | Covariance,
     control: Control,
@@ -48,7 +49,6 @@ def latent(
     With a penalty, this is the convex estimator of Chandrasekaran, Parrilo and Willsky; the other, if left
     out, follows from rank_penalty = penalty √p. With neither, the number of factors is chosen by EBIC.
     """
-    require_non_negative(penalty=penalty, rank_penalty=rank_penalty)
     if penalty == 0 or rank_penalty == 0:
         raise InvalidInputError("penalty and rank_penalty must be above 0, or one part absorbs the other.")
     correlation = _correlation(data, control)
@@ -57,7 +57,7 @@ def latent(
     if penalty is None and rank_penalty is not None:
         penalty = rank_penalty / math.sqrt(size or 1)
     weights = penalty_weights(correlation, constraints, correlation.caution if penalty is None else None)
-    repaired = repair(correlation, data.names, definite=has_unpenalised(weights))
+    repaired = repair(correlation, data.names, control, definite=has_unpenalised(weights))
     sample = repaired.correlation.matrix
     if penalty is None:
         rows = correlation.sample_size
@@ -111,24 +111,22 @@ def _choose_rank(
     convex = SparseMinusLowRank(sample, weights, most, control)
     convex.solve(threshold, threshold * math.sqrt(size), *_ROUGH)
     start = convex.latest_rank
-    best, least = None, math.inf
-    for ranks in (range(start, most + 1), range(start - 1, -1, -1)):
-        failures = 0
+    best, least, most_edges = None, math.inf, math.inf
+    for ranks in (range(start, -1, -1), range(start + 1, most + 1)):
         for rank in ranks:
-            fit, ebic = _FitOfRank(sample, weights, rank, threshold, control), math.inf
-            if (
-                best
-                and rank < start
-                and (fit.edges - best.edges) * edge_cost > _PLAINLY * size * loading_cost
-            ):
+            if best and rank > max(best.rank + _PATIENCE, start):
+                break
+            fit, ebic = _FitOfRank(sample, weights, rank, threshold, control, convex.latest_root), math.inf
+            fit.solve(*_ROUGH, most_edges if rank < start else math.inf)
+            if rank < start and fit.edges > most_edges:
                 break
             if found := fit.refine():
                 factors = found.factors.shape[1]
                 loadings = factors * size - factors * (factors - 1) / 2
                 ebic = sample_size * found.loss + fit.edges * edge_cost + loadings * loading_cost
-            best, least, failures = (fit, ebic, 0) if ebic < least else (best, least, failures + 1)
-            if best and rank >= start and failures >= _PATIENCE:
-                break
+            if ebic < least:
+                best, least = fit, ebic
+            most_edges = (best or fit).edges + _PLAINLY * size * loading_cost / edge_cost
     return best.solve() if best else None, float(least)
 
 
@@ -136,18 +134,26 @@ class _FitOfRank:
     """A fit with at most `rank` factors, all but unpenalised, that starts as a lasso on the edges."""
 
     def __init__(
-        self, sample: Floats, weights: Floats, rank: int, threshold: float, control: Control
+        self,
+        sample: Floats,
+        weights: Floats,
+        rank: int,
+        threshold: float,
+        control: Control,
+        root: Floats | None,
     ) -> None:
         control.checkpoint("hidden factors", rank, 0)
+        self.rank = rank
         # Fitting the factors makes each partial correlation noisier.
         self._threshold = threshold / (1 - rank / max(len(sample), 1))
         self._base, self._weights = weights, np.ones_like(sample) * weights
-        self._solver = SparseMinusLowRank(sample, self._weights, rank, control)
-        self.solve(*_ROUGH)
+        self._solver = SparseMinusLowRank(sample, self._weights, rank, control, root)
 
-    def solve(self, tolerance: float = TOLERANCE, steps: int = MOST_STEPS) -> Decomposition | None:
+    def solve(
+        self, tolerance: float = TOLERANCE, steps: int = MOST_STEPS, most_edges: float = math.inf
+    ) -> Decomposition | None:
         rank_penalty = _LIFTED * self._threshold * math.sqrt(len(self._weights))
-        found = self._found = self._solver.solve(self._threshold, rank_penalty, tolerance, steps)
+        found = self._found = self._solver.solve(self._threshold, rank_penalty, tolerance, steps, most_edges)
         self.edges = self._solver.latest_edges
         return found
 

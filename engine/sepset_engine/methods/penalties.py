@@ -4,14 +4,7 @@ import numpy as np
 
 from sepset_engine.arrays import Floats
 from sepset_engine.covariance.correlation import Correlation
-from sepset_engine.errors import InvalidInputError
 from sepset_engine.structure import Constraints
-
-
-def require_non_negative(**options: float | None) -> None:
-    for name, value in options.items():
-        if value is not None and not 0 <= value < np.inf:
-            raise InvalidInputError(f"{name} must be a number at least 0, not {value:g}.")
 
 
 def penalty_weights(correlation: Correlation, constraints: Constraints, base: Floats | None = None) -> Floats:

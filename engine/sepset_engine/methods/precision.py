@@ -8,16 +8,27 @@ from sepset_engine.covariance.pattern import Pattern
 from sepset_engine.structure import Constraints, Structure
 
 
-def partial_correlation(precision: Floats, first: Ints, second: Ints) -> float:
-    """Between two groups of statistics: signed if both are single, else the largest canonical one."""
-    cross = precision[np.ix_(first, second)]
-    for group in (first, second):
-        cross = np.linalg.solve(np.linalg.cholesky(precision[np.ix_(group, group)]), cross).T
-    return float(-cross[0, 0] if cross.size == 1 else np.linalg.svd(cross, compute_uv=False).max(initial=0))
+def partial_correlations(precision: Floats, offsets: Ints, pairs: Ints) -> Floats:
+    """Between pairs of groups of statistics: signed if both are single, else the largest canonical one."""
+    widths, found = np.diff(offsets), np.zeros(len(pairs))
+    signed = signed_edges(widths, pairs)
+    (a, b), roots = offsets[pairs[signed]].T, np.sqrt(precision.diagonal())
+    found[signed] = -precision[a, b] / (roots[a] * roots[b])
+    waiting = np.flatnonzero(~signed)
+    while len(waiting):
+        shape = widths[pairs[waiting[0]]]
+        alike = (widths[pairs[waiting]] == shape).all(axis=1)
+        batch, waiting = waiting[alike], waiting[~alike]
+        sides = [offsets[pairs[batch, end], None, None] + np.arange(shape[end])[:, None] for end in (0, 1)]
+        cross = precision[sides[0], sides[1].mT]
+        for side in sides:
+            cross = np.linalg.solve(np.linalg.cholesky(precision[side, side.mT]), cross).mT
+        found[batch] = np.linalg.svd(cross, compute_uv=False).max(axis=1, initial=0)
+    return found
 
 
 def signed_edges(widths: Ints, edges: Ints) -> Bools:
-    return np.asarray((widths[edges] == 1).all(axis=1))
+    return np.asarray((widths[edges[:, 0]] == 1) & (widths[edges[:, 1]] == 1))
 
 
 def structure_of(
@@ -28,19 +39,14 @@ def structure_of(
     measures: dict[str, float],
 ) -> Structure:
     """`precision` is on the scale of `correlation`; the structure's Γ is in the data's units."""
-    widths, offsets, count = correlation.widths, correlation.offsets, len(correlation.widths)
-    a, b = (
-        correlation.owners[side] for side in np.divmod(np.flatnonzero(precision != 0), len(precision) or 1)
-    )
-    keys = np.union1d((a * count + b)[a < b], constraints.required @ np.array([count, 1]))
-    edges = np.column_stack(np.divmod(keys, count))
+    widths, count = correlation.widths, len(correlation.widths)
+    a, b = np.divmod(np.flatnonzero(precision != 0), len(precision) or 1)
+    adjacent = np.zeros((count, count), bool)
+    adjacent[correlation.owners[a], correlation.owners[b]] = adjacent[*constraints.required.T] = True
+    a, b = np.divmod(np.flatnonzero(adjacent), count)
+    edges = np.column_stack([a[a < b], b[a < b]])
 
-    signed, weights = signed_edges(widths, edges), np.zeros(len(edges))
-    a, b = offsets[edges[signed]].T
-    weights[signed] = -precision[a, b] / np.sqrt(precision[a, a] * precision[b, b])
-    for edge in np.flatnonzero(~signed):
-        weights[edge] = partial_correlation(precision, *(np.arange(*offsets[v : v + 2]) for v in edges[edge]))
-
+    signed, weights = signed_edges(widths, edges), partial_correlations(precision, correlation.offsets, edges)
     pattern = Pattern.of(widths, edges)
     gamma = pattern.to_blocks(correlation.in_units(precision)[pattern.entries])
     return Structure(edges, weights, signed, np.full(len(edges), np.nan), (), notes, measures, gamma)

@@ -8,15 +8,17 @@ from sepset_engine.arrays import Floats, Ints, offsets_of
 from sepset_engine.control import Control
 from sepset_engine.covariance.repair import definite_log_det, name_dependent
 from sepset_engine.covariance.statistics import column_correlation, require_matrices
+from sepset_engine.covariance.tiles import inner_products, serial_blas
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.methods.precision import signed_edges
 from sepset_engine.structure import Constraints, Covariance, Structure
 from sepset_engine.table import Table
 
-_CELLS_PER_PRODUCT = 20_000_000
+_CELLS_PER_PRODUCT = 1 << 24
 _LEAST_SHARED = 4
 
 
+@serial_blas()
 def chow_liu(data: Table | Covariance, control: Control, constraints: Constraints) -> Structure:
     """Continuous columns are taken as Gaussian, given any discrete neighbour (Edwards et al., 2010)."""
     correlation = column_correlation(data, control)
@@ -48,12 +50,13 @@ def chow_liu(data: Table | Covariance, control: Control, constraints: Constraint
             cross[0, 0] if signed[edge] else _canonical(matrix[first, first], cross, matrix[second, second])
         )
     statistics = 2 * shared[*edges.T] * information[*edges.T]
+    singular = definite_log_det(matrix, control) == -np.inf
     return Structure(
         edges,
         weights.clip(-1, 1),
         signed,
         _evidence(statistics, freedom[edges].prod(axis=1)),
-        notes=name_dependent(correlation, data.names) if definite_log_det(matrix) == -np.inf else (),
+        notes=name_dependent(correlation, data.names) if singular else (),
         measures={"mutual_information": float(information[*edges.T].sum())},
     )
 
@@ -78,7 +81,6 @@ def _add_discrete(
     offsets = offsets_of(np.array([len(table.columns[v].states) for v in discrete]))
     size, firsts = int(offsets[-1]), offsets[:-1]
     require_matrices(size // 2, control)
-    weights = np.ones(table.rows) if table.weights is None else table.weights
     numbers = np.array([table.columns[v].values for v in continuous]).reshape(-1, table.rows)
     numbers -= np.nanmean(numbers, axis=1, keepdims=True)
 
@@ -87,11 +89,14 @@ def _add_discrete(
     for first in range(0, table.rows, step):
         control.checkpoint("mutual information", first, table.rows)
         rows, columns = slice(first, first + step), (table.columns[v] for v in discrete)
-        roots = np.sqrt(weights[rows], dtype=np.float64)
+        # Single precision holds these counts exactly, and is twice as fast.
+        roots = np.float32(1) if table.weights is None else np.sqrt(table.weights[rows], dtype=np.float64)
         states = np.vstack([c.values[rows] == np.arange(len(c.states))[:, None] for c in columns]) * roots
-        joint += states @ states.T
-        cells = np.nan_to_num(numbers[:, rows])
-        powers += np.array([~np.isnan(numbers[:, rows]), cells, cells**2]) * roots @ states.T
+        joint += inner_products(states, states, control)
+        if continuous:
+            cells, states = np.nan_to_num(numbers[:, rows]), np.asarray(states, np.float64)
+            for total, power in zip(powers, (~np.isnan(numbers[:, rows]), cells, cells**2), strict=True):
+                total += inner_products(states, np.multiply(power, roots, dtype=np.float64), control).T
 
     def by_column(by_state: ArrayLike, axis: int) -> Floats:
         return np.add.reduceat(np.asarray(by_state, np.float64), firsts, axis=axis)
