@@ -1,5 +1,6 @@
 """The result of `estimate`."""
 
+import gc
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -74,7 +75,7 @@ class Estimate(Result):
         return cls(
             summary.rows,
             {column.name: column for part in rest for column in unpack_columns(part.columns)},
-            [edge for part in rest for edge in _edges(part.edges)],
+            _all_edges(rest),
             [term for part in rest for term in _terms(part.terms)],
             Gamma(part.gamma for part in rest if part.HasField("gamma")),
             dict(sorted(summary.measures.items())),
@@ -197,6 +198,17 @@ class Estimate(Result):
     @property
     def _resampled(self) -> bool:
         return bool(self.edges) and self.edges[0].frequency is not None
+
+
+def _all_edges(parts: list[EstimatePart]) -> list[Edge]:
+    # Edges form no cycles, and looking for some among a million takes twice as long as making them.
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        return list(chain.from_iterable(_edges(part.edges) for part in parts))
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _edges(batch: EstimatePart.Edges) -> Iterator[Edge]:
