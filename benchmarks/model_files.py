@@ -55,6 +55,19 @@ def read(name, folder):
     return row(ours, theirs, check=f"tables within {largest_difference(model, network):.0e}")
 
 
+def read_grid(side, folder):
+    """Many small tables, in a UAI file. pyAgrum transposes them, which leaves their sums as they were."""
+    nodes, path = np.arange(side * side).reshape(side, side), folder / "grid.uai"
+    ends = np.r_[nodes[:, :-1].ravel(), nodes[:-1].ravel()], np.r_[nodes[:, 1:].ravel(), nodes[1:].ravel()]
+    tables = np.random.default_rng(0).uniform(0.5, 2, (len(ends[0]), 2, 2)).round(3)
+    factors = zip(np.column_stack(ends).tolist(), tables, strict=True)
+    sepset.Model.from_factors(dict.fromkeys(range(nodes.size), 2), factors).save(path)
+    ours, model = timed(lambda: sepset.Model.load(path), REPEATS)
+    theirs, field = timed(lambda: gum.loadMRF(str(path)), 1)
+    gap = max(abs(f.values.sum() - field.factor(set(map(int, f.scope))).sum()) for f in model.factors)
+    return row(ours, theirs, check=f"sums within {gap:.0e}")
+
+
 def write(name, folder):
     path, out = unpacked(name, folder), folder / "written.bif"
     model, network = sepset.Model.load(path), gum.loadBN(str(path))
@@ -143,6 +156,7 @@ def fit_estimated(name, folder):
 CASES = {
     "read-munin": partial(read, "munin"),
     "read-diabetes": partial(read, "diabetes"),
+    "read-grid": partial(read_grid, 40),
     "write-munin": partial(write, "munin"),
     "fit-alarm": partial(fit_network, "alarm", 100_000, 0),
     "fit-andes": partial(fit_network, "andes", 20_000, 0),

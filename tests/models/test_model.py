@@ -115,6 +115,14 @@ def test_written_files_load_in_pgmpy_with_the_same_probabilities(tmp_path, build
     )
 
 
+@pytest.mark.parametrize("suffix", [".bif", ".xmlbif", ".uai"])
+def test_a_table_written_in_several_pieces_comes_back_exactly(tmp_path, suffix):
+    table = np.random.default_rng(0).dirichlet(np.full(7, 0.1), 5000)
+    model = Model.bayesian_network({"a": 5000, "b": 7}, {"a": np.full(5000, 2e-4), "b": table}, {"b": ["a"]})
+    model.save(tmp_path / f"m{suffix}")
+    assert (Model.load(tmp_path / f"m{suffix}").factors[1].values == table).all()
+
+
 def test_a_failed_save_leaves_the_old_file_and_names_a_format_that_works(tmp_path):
     model, path = Model.bayesian_network({"x": ["a,b", "c"]}, {"x": [0.5, 0.5]}), tmp_path / "m.bif"
     path.write_text("precious")

@@ -15,9 +15,8 @@ def quantile_cuts(column: Column, weights: Floats | None, bins: int) -> Floats:
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) < 2:
         return np.empty(0)
-    below = np.cumsum(counts)
-    if weights is not None:
-        below = np.cumsum(weights[counted][np.argsort(values)])[below - 1]
+    ends = np.cumsum(counts)
+    below = ends if weights is None else np.cumsum(weights[counted][np.argsort(values)])[ends - 1]
     # Each quantile moves to the gap between values that comes closest to it.
     gaps = np.searchsorted((below[:-2] + below[1:-1]) / 2, below[-1] * np.arange(1, bins) / bins)
     return np.array([_short_decimal(distinct[gap], distinct[gap + 1]) for gap in np.unique(gaps)])

@@ -80,7 +80,9 @@ def read_bif(text: str, control: Control) -> FactorModel:
             scanner.expect(_NETWORK, "'variable NAME {' or 'probability ( ... ) {'")
             while not scanner.take(_CLOSE):
                 scanner.expect(_PROPERTY, "a property or '}'")
-    blocks = [_Block(line, _define(network, line, scope), *held) for line, scope, *held in scanned]
+    blocks = [
+        _Block(line, _define(network, line, scope), rows, lists) for line, scope, rows, lists in scanned
+    ]
     tables = _Tables(network, entries, control)
     for block, bounds in zip(blocks, pairwise(network.offsets), strict=True):
         control.checkpoint("reading the model", bounds[0], network.offsets[-1])
@@ -164,7 +166,7 @@ class _Tables:
         for entry in entries:
             if self._counts[entry] != size:
                 raise wrong_count(self._entries.line(entry), child, size, self._counts[entry])
-        return self._numbers[self._offsets[entries, None] + np.arange(size)]
+        return self._numbers.take(np.add.outer(self._offsets[entries], np.arange(size)))
 
     def _places(self, block: _Block) -> Ints:
         parents = block.scope[:-1]
@@ -174,7 +176,8 @@ class _Tables:
         return self._known[key]
 
     def _match_labels(self, rows: list[int], parents: list[str]) -> list[int]:
-        line, stride, steps = self._entries.line, 1, []
+        line, stride = self._entries.line, 1
+        steps: list[dict[str, int]] = []
         for parent in reversed(parents):
             steps.insert(0, {state: index * stride for index, state in enumerate(self._states[parent])})
             stride *= len(steps[0])
@@ -221,10 +224,12 @@ def write_bif(model: FactorModel) -> Iterator[str]:
         *parents, child = scope.tolist()
         given = f" | {', '.join(model.variables[parent] for parent in parents)}" if parents else ""
         yield f"probability ( {model.variables[child]}{given} ) {{\n"
-        rows = format_rows(model.values[start:stop], len(states[child]), ", ")
         labels = map(", ".join, product(*(states[parent] for parent in parents)))
-        for label, numbers in zip(labels, rows, strict=True):
-            yield f"  ({label}) {numbers};\n" if parents else f"  table {numbers};\n"
+        for rows in format_rows(model.values[start:stop], len(states[child]), ", "):
+            labelled = zip(rows, labels, strict=False)
+            yield "".join(
+                [f"  ({label}) {row};\n" if parents else f"  table {row};\n" for row, label in labelled]
+            )
         yield "}\n"
 
 

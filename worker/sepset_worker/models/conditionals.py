@@ -12,7 +12,7 @@ from sepset_engine.errors import TooLargeError
 from sepset_engine.factor_model import FactorModel
 from sepset_worker.models.text import LineError
 
-BYTES_PER_VALUE = 24
+BYTES_PER_VALUE = 32
 
 # Enough for 0.33, 0.33, 0.33, and too little for a table with its axes the wrong way round.
 _ROUNDING = 0.0201
@@ -61,7 +61,7 @@ def as_conditionals(
 
 def describe_row(scope: Sequence[str], states: Sequence[Sequence[str]], row: int) -> str:
     """`states` are those of each variable of the scope."""
-    places = np.unravel_index(row, [len(own) for own in states[:-1]])
+    places = map(int, np.unravel_index(row, [len(own) for own in states[:-1]]))
     given = [f"{name}={own[place]}" for name, own, place in zip(scope, states, places, strict=False)]
     return f"{scope[-1]!r} given {', '.join(given)}" if given else repr(scope[-1])
 

@@ -40,7 +40,8 @@ def read_hugin(text: str, control: Control) -> FactorModel:
         else:
             scanner.expect(_NET, "'node NAME {' or 'potential ( ... ) {'")
             _scan_attributes(scanner)
-    texts, lines = [], []
+    texts: list[str] = []
+    lines = []
     for line, child, parents, attributes in potentials:
         control.checkpoint("reading the model", len(texts), len(potentials))
         size = network.define(line, child, parents)

@@ -44,12 +44,13 @@ class Numbers:
         return self._line_of(index) + text.count("\n") - rest.count("\n"), rest[:60].split()[0]
 
 
-def format_rows(values: Floats, width: int, separator: str) -> Iterator[str]:
-    """Each run of `width` values, in the fewest digits that are read back exactly."""
-    rows, step = values.reshape(-1, width), 1 + _VALUES_PER_CALL // width
-    for start in range(0, len(rows), step):
-        text = orjson.dumps(rows[start : start + step], option=orjson.OPT_SERIALIZE_NUMPY).decode()
-        yield from text[2:-2].replace(",", separator).split(f"]{separator}[")
+def format_rows(values: Floats, width: int, separator: str) -> Iterator[list[str]]:
+    """The text of each `width` values, many at a time, in the fewest digits that are exact."""
+    step = width * (1 + _VALUES_PER_CALL // width)
+    for start in range(0, len(values), step):
+        rows = values[start : start + step].reshape(-1, width)
+        text = orjson.dumps(rows, option=orjson.OPT_SERIALIZE_NUMPY).decode()[2:-2]
+        yield [row.replace(",", separator) for row in text.split("],[")]
 
 
 def _parse(texts: Sequence[str]) -> tuple[Floats, Ints]:

@@ -20,7 +20,7 @@ _BYTES_PER_STATE = 100
 _COMMENT = re.compile(r"#[^\n]*")
 _KIND = re.compile(r"\s*+(\S*+)")
 _PIECE_END = re.compile(r"\s|\Z")
-_WITH_EXPONENT = re.compile(r"[\d.]++e\S++")
+_WITH_EXPONENT = re.compile(r"(?<!\S)[\d.]++e\S++")
 
 
 class _File:
@@ -137,8 +137,11 @@ def write_uai(model: FactorModel) -> Iterator[str]:
         yield " ".join(map(str, [last - first, *scopes[first:last]])) + "\n"
     for (first, last), (start, stop) in zip(bounds, pairwise(model.offsets.tolist()), strict=True):
         yield f"\n{stop - start}\n"
-        for row in format_rows(values[start:stop], counts[scopes[last - 1]] if last > first else 1, " "):
-            yield (_WITH_EXPONENT.sub(_positional, row) if "e" in row else row) + "\n"
+        for rows in format_rows(values[start:stop], counts[scopes[last - 1]] if last > first else 1, " "):
+            yield (
+                "\n".join([_WITH_EXPONENT.sub(_positional, row) if "e" in row else row for row in rows])
+                + "\n"
+            )
 
 
 def _positional(number: re.Match[str]) -> str:

@@ -13,7 +13,7 @@ from sepset_worker.models.uai import write_uai
 from sepset_worker.models.xmlbif import write_xmlbif
 
 _WRITERS = {"BIF": write_bif, "XMLBIF": write_xmlbif, "UAI": write_uai}
-_LINES_PER_STEP = 500
+_PIECES_PER_STEP = 64
 
 
 def write_model(model: AnyModel, format: str, control: Control) -> bytes:
@@ -29,8 +29,8 @@ def write_model(model: AnyModel, format: str, control: Control) -> bytes:
 
         factors = as_bayesian_network(factors, control, "Save as .uai or .sepset instead.")
     file = io.BytesIO()
-    lines = _WRITERS[format](factors)
-    while text := "".join(islice(lines, _LINES_PER_STEP)):
+    pieces = _WRITERS[format](factors)
+    while text := "".join(islice(pieces, _PIECES_PER_STEP)):
         control.checkpoint("writing the model", file.tell(), 0)
         file.write(text.encode())
         control.require_memory(3 * file.tell(), "The file", "Save as .sepset instead.")

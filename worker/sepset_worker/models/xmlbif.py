@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from html import escape
 from itertools import pairwise
 from xml.etree.ElementTree import Element, ParseError, TreeBuilder
@@ -69,7 +70,8 @@ def read_xmlbif(content: bytes, control: Control) -> FactorModel:
         if (kind := variable.get("TYPE", "nature")).lower() not in ("nature", "discrete"):
             raise LineError(line, f"{name!r} is of type {kind!r}. Only chance variables are read.")
         network.declare(line, name, [_text(state) for state in variable.findall("OUTCOME")])
-    texts, lines = [], []
+    texts: list[str] = []
+    lines = []
     for definition in root.findall("DEFINITION"):
         control.checkpoint("reading the model", len(texts), len(network.states))
         child, table = _text(document.only(definition, "FOR")), document.only(definition, "TABLE")
@@ -85,22 +87,21 @@ def _text(element: Element) -> str:
 
 def write_xmlbif(model: FactorModel) -> Iterator[str]:
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<BIF VERSION="0.3">\n<NETWORK>\n<NAME>model</NAME>\n'
-    for name, states in zip(model.variables, model.states, strict=True):
-        yield '<VARIABLE TYPE="nature">\n' + _element("NAME", name)
-        yield from (_element("OUTCOME", state) for state in states)
-        yield "</VARIABLE>\n"
+    names = list(map(_escaped, model.variables))
+    outcomes = cache(lambda states: "".join(f"  <OUTCOME>{_escaped(state)}</OUTCOME>\n" for state in states))
+    for name, states in zip(names, model.states, strict=True):
+        yield f'<VARIABLE TYPE="nature">\n  <NAME>{name}</NAME>\n{outcomes(states)}</VARIABLE>\n'
     for scope, (start, stop) in zip(model.scopes, pairwise(model.offsets.tolist()), strict=True):
         *parents, child = scope.tolist()
-        yield "<DEFINITION>\n" + _element("FOR", model.variables[child])
-        yield from (_element("GIVEN", model.variables[parent]) for parent in parents)
-        yield "  <TABLE>\n"
-        for row in format_rows(model.values[start:stop], len(model.states[child]), " "):
-            yield f"    {row}\n"
+        given = "".join([f"  <GIVEN>{names[parent]}</GIVEN>\n" for parent in parents])
+        yield f"<DEFINITION>\n  <FOR>{names[child]}</FOR>\n{given}  <TABLE>\n"
+        for rows in format_rows(model.values[start:stop], len(model.states[child]), " "):
+            yield "    " + "\n    ".join(rows) + "\n"
         yield "  </TABLE>\n</DEFINITION>\n"
     yield "</NETWORK>\n</BIF>\n"
 
 
-def _element(tag: str, name: str) -> str:
+def _escaped(name: str) -> str:
     if _UNWRITABLE.search(name):
         raise InvalidInputError(f"XMLBIF cannot hold the name {name!r}. Save as .sepset instead.")
-    return f"  <{tag}>{escape(name, quote=False)}</{tag}>\n"
+    return escape(name, quote=False)
