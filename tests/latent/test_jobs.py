@@ -68,7 +68,9 @@ def test_cases_agree_with_single_questions(embedded, spectral):
 
 
 def test_raw_estimates_come_only_on_request(lab):
-    model = lab.fit(TABLE[:60], GRAPH).result()
+    # Nearly noiseless columns have states so unlikely that their estimates fall on both sides of zero.
+    rows = np.where(np.arange(len(ROWS))[:, None] % 10, ROWS[:, :1], ROWS)
+    model = lab.fit(NETWORK.table(rows[:300]), GRAPH).result()
     plain = lab.infer(model, task="probability", cases=EVERY_CASE).result()
     assert "raw_probability" not in plain.table.column_names
     assert np.exp(plain.table["log_z"].to_numpy()).sum() == pytest.approx(1)
@@ -169,6 +171,27 @@ def test_em_is_seeded_and_more_starts_are_never_worse(lab):
     one = fit(restarts=1, seed=3).log_likelihood
     assert fit(restarts=1, seed=3).log_likelihood == one != fit(restarts=1, seed=4).log_likelihood
     assert fit(restarts=5, seed=3).log_likelihood > one
+
+
+def test_em_on_a_long_table_reaches_the_optimum_of_all_its_rows(embedded):
+    """One state is in a single row, which the starts' random part of the table is unlikely to hold."""
+    rows = NETWORK.sample(20_000, seed=1)[:, :3]
+    rows[-1, 0] = 4
+    distinct, counts = np.unique(rows, axis=0, return_counts=True)
+    graph, options = latent.latent_class(list("abc")), {"method": "em", "smoothing": 0}
+    long = embedded.fit(dict(zip("abc", rows.T, strict=True)), graph, **options).result()
+    short = embedded.fit(dict(zip("abcn", [*distinct.T, counts], strict=True)), graph, weights="n", **options)
+    assert long.log_likelihood == pytest.approx(short.result().log_likelihood, abs=0.5)
+
+
+def test_starts_agree_no_more_when_weights_are_shares(embedded):
+    network = truth.factorial()
+    table, options = network.table(network.sample(200, seed=0)), {"smoothing": 0, "restarts": 5, "seed": 3}
+    plain, shares = (
+        embedded.fit(own, network.graph, network.hidden, method="em", weights="w", **options).result()
+        for own in (table.append_column("w", [np.full(200, weight)]) for weight in (1, 1 / 200))
+    )
+    assert shares.notes[0] == plain.notes[0] != "Starts that reached this optimum: 5 of 5."
 
 
 def test_weights_count_as_repeated_rows(embedded):
@@ -274,11 +297,15 @@ def test_the_commands(cli, embedded, spectral, tmp_path, monkeypatch):
         assert cli("rank", *arguments).exit_code != 0
 
 
-def test_splice_junctions_are_told_apart(embedded):
+@pytest.mark.parametrize("hidden_states", [2, 4])
+def test_splice_junctions_are_told_apart(embedded, hidden_states):
     table = csv.read_csv(reference("tables/splice_dna.csv.gz"))
     classes = np.unique(table["class"].to_numpy(), return_inverse=True)[1]
     table, held_out = table.drop_columns("class"), np.arange(len(table)) % 3 == 0
-    graph, states = latent.hmm(table.column_names), dict.fromkeys(table.column_names, tuple("ACGT"))
+    graph, states = (
+        latent.hmm(table.column_names, hidden_states),
+        dict.fromkeys(table.column_names, tuple("ACGT")),
+    )
     scores = []
     for label in range(3):
         rows = table.filter(~held_out & (classes == label))

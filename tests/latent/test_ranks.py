@@ -28,7 +28,7 @@ def at(found, variables):
 def between(network, first, second):
     """The canonical correlations of two sets of variables, each coded by its joint state."""
     sides = (Side(tuple(map(network.observed.index, names))) for names in (first, second))
-    return Moments(samples_of(network)).correlate(*sides, 4)
+    return Moments(samples_of(network), CONTROL).correlate(*sides, 4)
 
 
 def variation(network, model):
@@ -37,7 +37,7 @@ def variation(network, model):
 
 def variation_anchored_on(network, lone, anchor):
     """With one variable alone standing for all the others, on the edge that cuts off `lone`."""
-    graph, moments = latent_of(network), Moments(samples_of(network))
+    graph, moments = latent_of(network), Moments(samples_of(network), CONTROL)
     tree, cut_off = CliqueTree(graph), network.observed.index(lone)
     splits, side = choose_anchors(graph, tree, {}, CONTROL), Side((network.observed.index(anchor),))
     for number, node in enumerate(tree.nodes[1:], 1):
@@ -135,7 +135,7 @@ def test_rare_states_that_meet_by_chance_show_no_rank():
     rows = np.random.default_rng(0).integers(2, size=(2000, 3)).astype(np.int16)
     rows[:, [0, 2]] = 0
     rows[0, [0, 2]] = 1
-    found = Moments(samples_of(network, rows)).correlate(Side((0,)), Side((2,)), 2)
+    found = Moments(samples_of(network, rows), CONTROL).correlate(Side((0,)), Side((2,)), 2)
     assert (found.values[0], found.shown) == (pytest.approx(1), 1)
 
 

@@ -1,5 +1,7 @@
 """The spectral method against enumeration."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,8 +9,9 @@ from hypothesis import strategies as st
 
 from sepset_engine.inference.solver import Answers
 from sepset_engine.latent.solver import Spectral
+from sepset_engine.latent.spectral import fit_spectral
 from tests.latent import truth
-from tests.latent.engine import CONTROL, ask, fit
+from tests.latent.engine import CONTROL, ask, fit, latent_of, samples_of
 
 # P(0, 1, 2, 3, 0, 1, 2, 3), P(x7 = 1 | x0 = 0, x3 = 1), and the expected error with 10³, 10⁴ and 10⁵ rows.
 MODELS = {
@@ -43,6 +46,25 @@ def test_sampled_errors(build):
             raw = ask(fit(network, network.sample(rows, seed))[0], fresh).raw
             errors.append(np.abs(raw / network.joint[tuple(fresh.T)] - 1).mean())
         assert np.mean(errors) <= 1.25 * expected
+
+
+@pytest.mark.parametrize("repeats", [1000, 3000])
+def test_millions_of_rows_give_the_model_of_their_frequencies(repeats):
+    """The rounding of so long a sum must not pass for a direction in which the features vary."""
+    network = truth.hmm(5)
+    rows = network.sample(1000, seed=0)
+    counted = replace(samples_of(network, rows), weights=np.full(len(rows), float(repeats)))
+    expected, _ = fit_spectral(latent_of(network), counted, {}, CONTROL)
+    found, _ = fit(network, np.tile(rows, (repeats, 1)))
+    np.testing.assert_allclose(ask(found, rows).raw, ask(expected, rows).raw, rtol=1e-6)
+
+
+def test_hidden_states_that_the_data_do_not_need_add_little_noise():
+    random = np.random.default_rng(0)
+    rows, fresh = random.integers(4, size=(2, 600, 60), dtype=np.int16)
+    found = ask(fit(truth.hmm(60), rows)[0], fresh)
+    assert found.raw.min() > 0
+    assert found.log_z.mean() > 60 * np.log(1 / 4) - 0.18
 
 
 @settings(max_examples=150)

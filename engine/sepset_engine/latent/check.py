@@ -24,6 +24,7 @@ ROWS_PER_RANK = 10
 
 _MOST_RETRY_STATES = 256
 _SPARE_CORRELATIONS = 3
+_SPLITS_PER_COUNT = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +40,7 @@ def check_ranks(
     latent: LatentGraph, samples: Samples | None, anchors: GivenAnchors, control: Control
 ) -> list[SeparatorRank]:
     """The samples, if any, are over the observed nodes. Only the complete ones count."""
-    tree, moments = CliqueTree(latent), Moments(samples) if samples else None
+    tree, moments = CliqueTree(latent), Moments(samples, control) if samples else None
     splits = choose_anchors(latent, tree, anchors, control, moments.dependence if moments else None)
     findings = measure(latent, tree, splits, moments, control) if moments else list(map(Finding, splits))
     return list(separator_ranks(latent, tree, findings))
@@ -52,6 +53,8 @@ def measure(
     findings = []
     for done, split in enumerate(splits):
         control.checkpoint("correlations", done, len(splits))
+        if not done % _SPLITS_PER_COUNT:
+            moments.prepare((own.inside, own.outside) for own in splits[done : done + _SPLITS_PER_COUNT])
         findings.append(_measure(latent, split, moments) if split.within_budget(latent) else Finding(split))
     return findings
 

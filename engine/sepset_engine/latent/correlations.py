@@ -1,5 +1,6 @@
 """Canonical correlations between the features of a separator's two sides."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import accumulate, combinations, pairwise
@@ -7,8 +8,8 @@ from math import prod
 
 import numpy as np
 
-from sepset_engine.arrays import Floats, Ragged, offsets_of
-from sepset_engine.fitting.count_kernels import count_rows
+from sepset_engine.arrays import Floats, Ragged
+from sepset_engine.control import Control
 from sepset_engine.fitting.samples import Samples
 from sepset_engine.latent.anchors import Side
 from sepset_engine.latent.graph import Scope
@@ -17,7 +18,8 @@ from sepset_engine.table import MISSING
 _NEGLIGIBLE = 1e-12
 # Whitening magnifies rounding, so correlations below this count for nothing, however many rows there are.
 _ROUNDING = 1e-9
-_RIDGE = 0.3
+# Independent sides of a and b dimensions have a largest squared correlation of about this times (a + b) / n.
+_CHANCE = 1.5
 _MARGIN = 1.5
 _CHANCE_ROWS = 2
 _LARGEST_KEPT_TABLE = 1024
@@ -43,7 +45,8 @@ class Correlations:
     """`values` descend, and `shown` is the rank that stands out from their noise.
 
     `inward` is f and `outward` is g: each is 1, and then its side's leading canonical variates. Those of g
-    are divided by their correlations, with a ridge, so that E[f gᵀ] is close to the identity.
+    are divided by their correlations, so that E[f gᵀ] is the identity, but fade out where chance alone could
+    give the correlation. Such a direction would add only noise, which multiplies along a chain.
     """
 
     values: Floats
@@ -55,13 +58,13 @@ class Correlations:
 class Moments:
     """Means over the complete samples. `size` is the number of rows that they are worth."""
 
-    def __init__(self, samples: Samples) -> None:
+    def __init__(self, samples: Samples, control: Control) -> None:
         if samples.codes.min() == MISSING:
             complete = samples.codes.min(axis=0) != MISSING
             samples = replace(
                 samples, codes=samples.codes.compress(complete, 1), weights=samples.weights[complete]
             )
-        self.samples = samples
+        self.samples, self._control = samples, control
         total = float(samples.weights.sum())
         self.shares = samples.weights / total if total else samples.weights
         self.size = samples.effective_size
@@ -74,31 +77,41 @@ class Moments:
 
     def frequencies(self, scopes: list[Scope]) -> list[Floats]:
         """Flat tables. The small ones are kept, since neighbouring separators share most of them."""
-        new = [scope for scope in dict.fromkeys(scopes) if scope not in self._kept]
-        members, samples = Ragged.of(new), self.samples
-        offsets = offsets_of(np.array([self.states(scope) for scope in new], np.int64))
-        values, places = np.zeros(offsets[-1]), np.empty(len(self.shares), np.int64)
-        layout = members.offsets, members.values, offsets, samples.state_counts
-        count_rows(0, len(new), *layout, samples.codes, self.shares, places, values)
-        found = {scope: values[a:b] for scope, (a, b) in zip(new, pairwise(offsets.tolist()), strict=True)}
+        found = {}
+        if new := [scope for scope in dict.fromkeys(scopes) if scope not in self._kept]:
+            shape = self.samples.tables_over(Ragged.of(new), self._control)
+            values = self.samples.counts(shape, self._control, self.shares)
+            found = dict(zip(new, np.split(values, shape.offsets[1:-1]), strict=True))
         self._kept |= {scope: own.copy() for scope, own in found.items() if len(own) <= _LARGEST_KEPT_TABLE}
         return [found[scope] if scope in found else self._kept[scope] for scope in scopes]
+
+    def prepare(self, sides: Iterable[tuple[Side, Side]]) -> None:
+        """Count the small tables of many correlations together, which lets threads share the work."""
+        scopes = (scope for inside, outside in sides for scope in _scopes(inside.blocks + outside.blocks))
+        self.frequencies([scope for scope in scopes if self.states(scope) <= _LARGEST_KEPT_TABLE])
 
     def correlate(self, inside: Side, outside: Side, rank: int) -> Correlations:
         """The projections keep at most `rank` dimensions."""
         means, covariance = self._covariance(inside.blocks + outside.blocks)
         cut = sum(map(self.states, inside.blocks))
-        left, right = _whitener(covariance[:cut, :cut]), _whitener(covariance[cut:, cut:])
+        left, right = self._whitener(covariance[:cut, :cut]), self._whitener(covariance[cut:, cut:])
         whitened = left.T @ covariance[:cut, cut:] @ right
         u, values, vt = np.linalg.svd(whitened, full_matrices=False)
         kept = min(rank - 1, np.count_nonzero(values > _NEGLIGIBLE))
-        inverses = values[:kept] / (values[:kept] ** 2 + _RIDGE * sum(whitened.shape) / self.size)
+        chance = _CHANCE * sum(whitened.shape) / self.size
+        inverses = values[:kept] ** 3 / (values[:kept] ** 4 + chance**2)
         return Correlations(
             values,
             self._rank_shown(whitened, left, right),
             self._projection(inside.blocks, means[:cut], left @ u[:, :kept]),
             self._projection(outside.blocks, means[cut:], right @ vt[:kept].T * inverses),
         )
+
+    def _whitener(self, covariance: Floats) -> Floats:
+        """A one-hot code sums to 1, but only to within the rounding of a sum over all the rows."""
+        variances, axes = np.linalg.eigh(covariance)
+        kept = variances > max(_NEGLIGIBLE, len(self.shares) * np.finfo(np.float64).eps)
+        return np.asarray(axes[:, kept] / np.sqrt(variances[kept]))
 
     def _dependence(self, first: int, second: int) -> float:
         """Pearson's mean square contingency, less what independent variables would show."""
@@ -123,11 +136,10 @@ class Moments:
     def _covariance(self, blocks: tuple[Scope, ...]) -> tuple[Floats, Floats]:
         """The mean and covariance of the blocks' one-hot codes, end to end."""
         spans = self._spans(blocks)
-        pairs = list(combinations(sorted(range(len(blocks)), key=blocks.__getitem__), 2))
-        tables = self.frequencies([*blocks, *(blocks[a] + blocks[b] for a, b in pairs)])
+        tables = self.frequencies(_scopes(blocks))
         means = np.concatenate(tables[: len(blocks)])
         products = np.zeros((len(means), len(means)))
-        for (a, b), table in zip(pairs, tables[len(blocks) :], strict=True):
+        for (a, b), table in zip(_pairs(blocks), tables[len(blocks) :], strict=True):
             products[spans[a], spans[b]] = table.reshape(len(tables[a]), -1)
         return means, products + products.T + np.diag(means) - np.outer(means, means)
 
@@ -142,7 +154,10 @@ class Moments:
         return [slice(*ends) for ends in pairwise(accumulate(map(self.states, blocks), initial=0))]
 
 
-def _whitener(covariance: Floats) -> Floats:
-    variances, axes = np.linalg.eigh(covariance)
-    kept = variances > _NEGLIGIBLE
-    return np.asarray(axes[:, kept] / np.sqrt(variances[kept]))
+def _pairs(blocks: tuple[Scope, ...]) -> Iterator[tuple[int, int]]:
+    return combinations(sorted(range(len(blocks)), key=blocks.__getitem__), 2)
+
+
+def _scopes(blocks: tuple[Scope, ...]) -> list[Scope]:
+    """Of the tables that give the blocks' covariance."""
+    return [*blocks, *(blocks[a] + blocks[b] for a, b in _pairs(blocks))]

@@ -7,6 +7,7 @@ import numpy as np
 
 from sepset_engine.arrays import Floats
 from sepset_engine.control import Control
+from sepset_engine.covariance.tiles import serial_blas
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.fitting.fit import discretised, usable_columns
 from sepset_engine.fitting.report import Options, Report
@@ -36,6 +37,7 @@ class Hidden:
     starts: int = 3
 
 
+@serial_blas()
 def fit_hidden(
     table: Table, graph: Graph, hidden: Hidden, control: Control, options: Options
 ) -> tuple[Model | SpectralModel, Report]:
@@ -56,6 +58,7 @@ def fit_hidden(
     return SpectralModel(tensors, bins, names, latent.graph, tuple(ranks)), report
 
 
+@serial_blas()
 def check_table(
     table: Table, graph: Graph, hidden: Hidden, control: Control, options: Options
 ) -> tuple[list[SeparatorRank], list[str]]:

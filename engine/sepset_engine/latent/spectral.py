@@ -26,7 +26,7 @@ def fit_spectral(
 ) -> tuple[TensorTree, list[SeparatorRank]]:
     """The samples are over the observed nodes."""
     _require_complete(samples)
-    tree, moments = CliqueTree(latent), Moments(samples)
+    tree, moments = CliqueTree(latent), Moments(samples, control)
     splits = choose_anchors(latent, tree, anchors, control, moments.dependence)
     for found in separator_ranks(latent, tree, [Finding(split) for split in splits]):
         if found.verdict is Verdict.NOT_LEARNABLE:
