@@ -141,6 +141,39 @@ def test_constant_and_empty_columns_have_empty_blocks(embedded, statistics, esti
     assert (gamma.deviance, gamma.degrees_of_freedom) == pytest.approx((plain.deviance, 8))
 
 
+def test_em_on_the_whole_table_takes_any_number_of_constant_columns(embedded):
+    table = with_gaps(draw(ising(CHAIN, -0.8, 1.2), 500, 0), 0.1, 0)
+    plain, padded = (
+        embedded.gamma(own, CHAIN, estimate="unconstrained", test=False).result().to_numpy()
+        for own in (table, table | {f"same {number}": np.ones(500) for number in range(70)})
+    )
+    assert_close(padded, plain)
+
+
+@pytest.mark.parametrize("scale", [1, 0.37, 2**24 + 1], ids=["counts", "fractions", "huge counts"])
+def test_many_statistics_over_many_batches_of_weighted_rows(embedded, monkeypatch, scale):
+    monkeypatch.setattr("sepset_engine.gamma.unconstrained._CELLS_PER_BATCH", 1 << 19)
+    random = np.random.default_rng(0)
+    columns = {str(node): random.integers(2 + node % 3, size=3000) for node in range(75)}
+    chain, weights = [(str(node), str(node + 1)) for node in range(74)], scale * random.integers(4, size=3000)
+    options = {"estimate": "unconstrained", "test": False, "types": dict.fromkeys(columns, "categorical")}
+    gamma = embedded.gamma(columns | {"w": weights}, chain, weights="w", **options).result()
+    assert gamma.size > 400
+    assert_close(gamma.to_numpy(), dense_gamma(columns, weights, gamma.sets))
+
+
+def test_pairwise_covariances_are_over_the_rows_that_see_both_statistics(embedded):
+    chain = [(str(node), str(node + 1)) for node in range(11)]
+    table = with_gaps(draw(random_model([2] * 12, chain, 0, 0.3), 5000, 0), 0.1, 1)
+    gamma = embedded.gamma(table, chain, estimate="unconstrained", test=False).result()
+    cells = {name: column.to_numpy(zero_copy_only=False) for name, column in table.items()}
+    lines = [np.prod([cells[name] for name in names], axis=0) for names in gamma.sets]
+    covariance = [
+        [np.cov(np.array([a, b])[:, ~np.isnan(a + b)], bias=True)[0, 1] for b in lines] for a in lines
+    ]
+    assert_close(gamma.to_numpy(), np.linalg.inv(covariance))
+
+
 def test_a_directed_graph_is_moralised(embedded):
     graph = sepset.Graph(edges=[("1", "2"), ("3", "2")], directed=True)
     gamma = embedded.gamma(draw(ising(CYCLE, -0.8, 0.8), 500, 0), graph).result()
@@ -163,3 +196,24 @@ def test_a_mixed_table_has_gamma_over_the_vertices_only(embedded):
     whole = embedded.gamma(table, graph, "vertices", estimate="unconstrained").result()
     assert_close(whole.to_numpy(), np.linalg.inv(covariance))
     assert embedded.gamma(table, graph[1:]).result().labels == ["x", "y"]
+
+
+@pytest.mark.parametrize("estimate", ["selection", "unconstrained"])
+def test_a_mixed_table_with_many_states_weights_and_a_cycle(embedded, estimate):
+    random = np.random.default_rng(1)
+    kind, grade, weights = random.integers(3, size=400), random.integers(4, size=400), random.random(400)
+    x = kind + random.normal(size=400)
+    table = {"kind": np.array(list("pqr"))[kind], "x": x, "same": np.ones(400), "grade": grade}
+    table |= {"y": (y := x + grade + random.normal(size=400)), "w": weights}
+    graph = [("kind", "x"), ("x", "y"), ("y", "grade"), ("grade", "kind"), ("same", "x")]
+    options = {"estimate": estimate, "weights": "w", "types": {"grade": "ordinal"}}
+    gamma = embedded.gamma(table, graph, "vertices", **options).result()
+    assert gamma.labels == ["kind=q", "kind=r", "x", "grade=1", "grade=2", "grade=3", "y"]
+    lines = [kind == 1, kind == 2, x, grade == 1, grade == 2, grade == 3, y]
+    covariance, on_graph = np.cov(lines, aweights=weights, bias=True), np.ones((7, 7), bool)
+    if estimate == "selection":
+        on_graph[:2, 6] = on_graph[6, :2] = on_graph[2, 3:6] = on_graph[3:6, 2] = False
+    np.testing.assert_array_equal(gamma.to_numpy() != 0, on_graph)
+    np.testing.assert_allclose(np.linalg.inv(gamma.to_numpy())[on_graph], covariance[on_graph], atol=1e-7)
+    assert gamma.p_value is None
+    assert "not tested" in gamma.notes[-1]

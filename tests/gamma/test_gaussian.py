@@ -87,8 +87,30 @@ def test_the_unconstrained_estimate_finds_the_missing_edge(embedded):
     rows = rows_on([*HOUSE, (0, 2)], 5, 1000, 0)
     gamma = embedded.gamma(rows, HOUSE, estimate="unconstrained").result()
     assert_close(gamma.to_numpy(), np.linalg.inv(np.cov(rows.T, bias=True)))
+    normal = multivariate_normal(rows.mean(axis=0), np.cov(rows.T, bias=True))
+    assert log_density(gamma, rows[0]) == pytest.approx(normal.logpdf(rows[0]))
     assert (gamma.contradictions[0].a, gamma.contradictions[0].b) == ("0", "2")
     assert max(gamma.p_value, gamma.contradictions[0].p_value) < 1e-6
+
+
+@pytest.mark.parametrize("estimate", ["selection", "unconstrained"])
+@pytest.mark.parametrize("flaw", ["constant", "missing", "duplicate"])
+def test_leaving_out_the_test_changes_nothing_else(embedded, estimate, flaw):
+    rows = rows_on(HOUSE, 6, 80, 0)
+    gaps = np.where(rows[:, 0] > 1, np.nan, rows[:, 1])
+    rows[:, 1] = {"constant": 1, "missing": gaps, "duplicate": rows[:, 0]}[flaw]
+    tested, plain = (
+        embedded.gamma(rows, HOUSE, estimate=estimate, test=test).result() for test in (True, False)
+    )
+    assert_close(plain.to_numpy(), tested.to_numpy())
+    assert plain.means == pytest.approx(tested.means)
+    assert (plain.shrinkage > 0, plain.deviance, plain.p_value) == (flaw == "duplicate", None, None)
+
+
+def test_too_few_rows_for_a_p_value_are_noted(embedded):
+    gamma = embedded.gamma(rows_on(HOUSE, 5, 3, 0), HOUSE).result()
+    assert gamma.p_value is None
+    assert "no p-value" in gamma.notes[-1]
 
 
 def test_two_columns_without_an_edge_give_the_test_of_their_correlation(embedded):

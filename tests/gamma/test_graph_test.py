@@ -111,15 +111,17 @@ def test_counts_as_weights_give_the_test_of_the_rows_they_stand_for(embedded):
     repeated = embedded.gamma({name: own.repeat(counts) for name, own in columns.items()}, CYCLE).result()
     assert (weighted.p_value, weighted.contradictions) == (repeated.p_value, repeated.contradictions)
     assert weighted.deviance == pytest.approx(repeated.deviance)
-    fractional = embedded.gamma({**columns, "n": counts / 7}, CYCLE, weights="n").result()
-    assert fractional.p_value is None
-    assert "not counts" in fractional.notes[-1]
+    for scale in (1 / 7, 1e30):
+        scaled = embedded.gamma({**columns, "n": counts * scale}, CYCLE, weights="n").result()
+        assert scaled.p_value is None
+        assert "not counts" in scaled.notes[-1]
 
 
 def test_a_slow_test_is_left_out_unless_asked_for(embedded):
     table = np.random.default_rng(0).integers(2, size=(30, 2000))
     gamma = embedded.gamma(table, [(0, 1)], "vertices").result()
     assert (gamma.size, gamma.p_value) == (2000, None)
+    assert "no deviance" in gamma.notes[-2]
     assert "Ask for it with `test`" in gamma.notes[-1]
 
 

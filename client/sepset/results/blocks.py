@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice, product, repeat
+from itertools import chain, islice, product, repeat, starmap
 from math import prod
 from typing import TYPE_CHECKING
 
@@ -32,9 +32,12 @@ class GammaBlock:
     values: Floats
 
 
-def unpack_sets(batch: BlockMatrixPart.Sets, names: Sequence[str]) -> Iterator[Names]:
-    members = map(names.__getitem__, batch.members)
-    return map(tuple, map(islice, repeat(members), batch.lengths))
+def unpack_sets(batches: Iterable[BlockMatrixPart.Sets], names: Sequence[str]) -> list[Names]:
+    sets: list[Names] = []
+    for batch in batches:
+        members = map(names.__getitem__, batch.members)
+        sets += map(tuple, map(islice, repeat(members), batch.lengths))
+    return sets
 
 
 class _Statistics:
@@ -42,17 +45,20 @@ class _Statistics:
 
     def __init__(self) -> None:
         self.variables: dict[str, Names] = {}
-        self.sets: list[Names] = []
         self._batches: list[BlockMatrixPart.Sets] = []
 
-    def read(self, part: BlockMatrixPart) -> None:
+    def read(self, part: BlockMatrixPart) -> BlockMatrixPart:
         for variable in part.variables.variables:
             name = variable.name
             states = (name,) if variable.numeric else [f"{name}={state}" for state in variable.states]
             self.variables[name] = tuple(states)
         if part.HasField("sets"):
             self._batches.append(part.sets)
-            self.sets += unpack_sets(part.sets, list(self.variables))
+        return part
+
+    @cached_property
+    def sets(self) -> list[Names]:
+        return unpack_sets(self._batches, list(self.variables))
 
     @cached_property
     def labels(self) -> list[Names]:
@@ -86,13 +92,15 @@ class _Statistics:
 
 
 def unpack_blocks(parts: Iterable[BlockMatrixPart]) -> Iterator[GammaBlock]:
-    return chain.from_iterable(_unpack_batches(iter(parts)))
-
-
-def _unpack_batches(parts: Iterator[BlockMatrixPart]) -> Iterator[Iterator[GammaBlock]]:
     statistics = _Statistics()
+    return chain.from_iterable(starmap(statistics.blocks, _batches(map(statistics.read, parts), statistics)))
+
+
+def _batches(
+    parts: Iterator[BlockMatrixPart], statistics: _Statistics
+) -> Iterator[tuple[Ints, Ints, Floats]]:
+    """The two sets of some blocks, and all their values."""
     for part in parts:
-        statistics.read(part)
         if part.blocks.rows:
             rows, columns = np.array(part.blocks.rows, np.int64), np.array(part.blocks.columns, np.int64)
             pieces = [np.array(part.blocks.values, np.float64)]
@@ -100,7 +108,13 @@ def _unpack_batches(parts: Iterator[BlockMatrixPart]) -> Iterator[Iterator[Gamma
             while needed > 0:
                 pieces.append(np.array(next(parts).blocks.values, np.float64))
                 needed -= len(pieces[-1])
-            yield statistics.blocks(rows, columns, np.concatenate(pieces))
+            yield rows, columns, np.concatenate(pieces)
+
+
+def _ranges(starts: Ints, lengths: Ints) -> Ints:
+    """Runs of consecutive numbers, end to end."""
+    stops = np.cumsum(lengths)
+    return np.arange(lengths.sum()) + np.repeat(starts + lengths - stops, lengths)
 
 
 class BlockMatrix:
@@ -152,10 +166,13 @@ class BlockMatrix:
 
     def to_sparse(self) -> "csr_array[np.float64, tuple[int, int]]":
         """The whole matrix, in the order of `labels`. Needs SciPy."""
-        from scipy.sparse import csr_array
+        from scipy.sparse import coo_array
 
         rows, columns, values = self.entries()
-        return csr_array((values, (rows, columns)), shape=(self.size, self.size))
+        matrix = coo_array((values, (rows, columns)), shape=(self.size, self.size))
+        # No entry is repeated, and the way through columns puts each row in order without a sort.
+        matrix.has_canonical_format = True
+        return matrix.tocsc().tocsr()
 
     def to_numpy(self) -> Floats:
         """The whole matrix with its zeros, in the order of `labels`."""
@@ -164,16 +181,23 @@ class BlockMatrix:
         matrix[rows, columns] = values
         return matrix
 
-    def entries(self) -> tuple[Ints, Ints, Floats]:
+    def entries(self) -> tuple[NDArray[np.int32], NDArray[np.int32], Floats]:
         """The row, column and value of each entry of the stored blocks and of their mirror images."""
-        sizes = self._statistics.sizes
-        row_sets, column_sets, values = self._columns
-        first = np.cumsum(sizes) - sizes
-        block = np.repeat(np.arange(len(row_sets)), np.diff(self._offsets))
-        down, across = np.divmod(np.arange(len(values)) - self._offsets[block], sizes[column_sets][block])
-        rows, columns = first[row_sets][block] + down, first[column_sets][block] + across
-        mirrored = (row_sets != column_sets)[block]
-        return np.r_[rows, columns[mirrored]], np.r_[columns, rows[mirrored]], np.r_[values, values[mirrored]]
+        sizes, most = self._statistics.sizes, 2 * sum(len(part.blocks.values) for part in self._parts)
+        first, filled = np.cumsum(sizes) - sizes, 0
+        rows, columns, entries = np.empty(most, np.int32), np.empty(most, np.int32), np.empty(most)
+        for row_sets, column_sets, values in _batches(iter(self._parts), self._statistics):
+            # A strip is one row of a block.
+            heights, widths = sizes[row_sets], sizes[column_sets]
+            block = np.repeat(np.arange(len(heights)), heights)
+            strips = widths[block]
+            down = np.repeat(_ranges(first[row_sets], heights), strips)
+            across = _ranges(first[column_sets][block], strips)
+            mirrored = np.repeat(row_sets != column_sets, heights * widths)
+            for pieces in (down, across, values), (across[mirrored], down[mirrored], values[mirrored]):
+                span = slice(filled, filled := filled + len(pieces[0]))
+                rows[span], columns[span], entries[span] = pieces
+        return rows[:filled], columns[:filled], entries[:filled]
 
     @cached_property
     def _statistics(self) -> _Statistics:
@@ -203,7 +227,7 @@ class BlockMatrix:
     def _directory(self) -> tuple[Ints, Ints]:
         """A sorted key for each block's two sets, and where its values start."""
         rows, columns, _ = self._columns
-        keys = rows * len(self.sets) + columns
+        keys = rows * len(self._statistics.sizes) + columns
         order = np.argsort(keys)
         return keys[order], self._offsets[order]
 

@@ -94,12 +94,12 @@ class Gamma(BlockMatrix, Result):
     @cached_property
     def cliques(self) -> list[Names]:
         """The triangulation's maximal cliques, if there is one, or those that have a Gaussian potential."""
-        return self._named(part.cliques for part in self._details)
+        return unpack_sets((part.cliques for part in self._details), self.variables)
 
     @cached_property
     def fill_edges(self) -> list[Names]:
         """The pairs that the triangulation added to the graph."""
-        return self._named(part.fill_edges for part in self._details)
+        return unpack_sets((part.fill_edges for part in self._details), self.variables)
 
     @cached_property
     def partial_correlations(self) -> dict[tuple[str, str], float]:
@@ -149,18 +149,14 @@ class Gamma(BlockMatrix, Result):
         import pyarrow as pa
 
         rows, columns, values = self.entries()
-        order = np.argsort(rows * self.size + columns)
-        labels = pa.array(self.labels, pa.large_string())
+        order = np.argsort(rows * np.int64(self.size) + columns)
+        labels = pa.array(self.labels, pa.string()).dictionary_encode()
         return pa.table(
             {"row": labels.take(rows[order]), "column": labels.take(columns[order]), "value": values[order]}
         )
 
     def __repr__(self) -> str:
         return f"<Gamma: {self.size:,} statistics, {self.block_count:,} blocks>"
-
-    def _named(self, batches: Iterable[BlockMatrixPart.Sets]) -> list[Names]:
-        names = self.variables
-        return [members for batch in batches for members in unpack_sets(batch, names)]
 
 
 def _optional(message: Any, field: str) -> float | None:

@@ -43,10 +43,12 @@ def _batches(layout: Layout, sums: Floats, subsets: Subsets, control: Control) -
     # A member of the union is in A alone, in B alone or in both, and neither set is empty.
     blocks = (3**sets.lengths - 1) // 2
     entries = (products_over(sets, widths * (widths + 2)) - 2 * sizes + sizes**2) // 2
-    for first, last in runs_of(entries, _ENTRIES_PER_BATCH):
-        control.checkpoint("Γ", first, len(sets))
-        rows, columns = np.empty((2, blocks[first:last].sum()), np.int64)
-        values = np.empty(entries[first:last].sum())
-        unions = subsets.groups[first:last], subsets.masks[first:last]
-        list_blocks(layout, sums, sizes, *unions, rows, columns, values)
+    cells = np.empty(sizes.max(), np.int64)
+    for run in runs_of(entries, _ENTRIES_PER_BATCH):
+        control.checkpoint("Γ", run.start, len(sets))
+        rows, columns = np.empty((2, blocks[run].sum()), np.int64)
+        values = np.empty(entries[run].sum())
+        list_blocks(
+            layout, sums, sizes, subsets.groups[run], subsets.masks[run], cells, rows, columns, values
+        )
         yield BlockBatch(rows, columns, values)

@@ -56,22 +56,27 @@ def add_reciprocals(
 
 
 @kernel(_nrt=False, forceinline=True)
-def _agreement(state_counts: Ints, members: Ints, a: int, b: int, row: int, column: int) -> int:
-    """The cell s ∧ t of the table over A ∪ B, for the statistics of a block's row and column."""
-    cell, stride = 0, 1
+def _agreements(state_counts: Ints, members: Ints, a: int, b: int, row: int, cells: Ints) -> None:
+    """The cells s ∧ t of the table over A ∪ B, for one statistic s of A and every statistic t of B."""
+    cells[0], run, stride = 0, 1, 1
     for member in range(len(members) - 1, -1, -1):
         in_a, in_b = a >> member & 1, b >> member & 1
-        if in_a or in_b:
-            states = state_counts[members[member]]
-            s = t = 0
-            if states > 2 and in_a:
-                row, s = divmod(row, states - 1)
-            if states > 2 and in_b:
-                column, t = divmod(column, states - 1)
-            if in_a and in_b and s == t:
-                cell += (s + 1) * stride
+        states = state_counts[members[member]]
+        if states == 2:
+            for cell in range(run):
+                cells[cell] += stride * (in_a & in_b)
+            stride <<= in_a | in_b
+        elif in_a | in_b:
+            state = 0
+            if in_a:
+                row, state = divmod(row, states - 1)
+            if in_b:
+                for cell in range(run, run * (states - 1)):
+                    cells[cell] = cells[cell - run]
+                for cell in range(state * run, (state + in_a) * run):
+                    cells[cell] += (state + 1) * stride
+                run *= states - 1
             stride *= states
-    return cell
 
 
 @kernel(_nrt=False)
@@ -81,6 +86,7 @@ def list_blocks(
     sizes: Ints,
     tables: Ints,
     unions: Ints,
+    cells: Ints,
     rows: Ints,
     columns: Ints,
     values: Floats,
@@ -106,9 +112,9 @@ def list_blocks(
                     while unshared:
                         sign, unshared = -sign, unshared & unshared - 1
                     for row in range(sizes[first]):
+                        _agreements(state_counts, members, a, b, row, cells)
                         for column in range(sizes[second]):
-                            cell = _agreement(state_counts, members, a, b, row, column)
-                            values[entry] = sign * sums[start + cell]
+                            values[entry] = sign * sums[start + cells[column]]
                             entry += 1
                 if not shared:
                     break

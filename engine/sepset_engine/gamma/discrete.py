@@ -138,7 +138,8 @@ def _filled_in(table: Table, samples: Samples, control: Control) -> tuple[Sample
     fit = fit_saturated(table, samples, control, imaginary)
     if fit is None:
         return samples, 0.0, ("Each covariance is over the rows in which its variables are observed.",)
-    cells = np.array(np.unravel_index(np.arange(len(fit.marginals)), samples.state_counts), np.int16)
+    counts, size = samples.state_counts[:, None], len(fit.marginals)
+    cells = (np.arange(size) // (size // counts.cumprod(axis=0)) % counts).astype(np.int16)
     filled = replace(samples, codes=cells, weights=fit.marginals)
     return filled, _share(imaginary, samples), ("Missing cells were filled in by EM on the whole table.",)
 

@@ -12,7 +12,7 @@ from sepset_engine.fitting.em import Fit, weighted_logs
 from sepset_engine.fitting.graphical import fit_clique_marginals, fit_maximal_cliques
 from sepset_engine.fitting.quasi_newton import NotConvergedError
 from sepset_engine.fitting.samples import Samples
-from sepset_engine.gamma.permutation import permutation_test
+from sepset_engine.gamma.permutation import permutation_test, row_keys
 from sepset_engine.gamma.verdict import Verdict, blanket_of, strongest, unjoined_pairs
 from sepset_engine.graph import Graph
 from sepset_engine.junction_tree import JunctionTree
@@ -43,7 +43,7 @@ def fit_saturated(table: Table, samples: Samples, control: Control, smoothing: f
 
 def find_deviance(table: Table, samples: Samples, graph: Graph, insist: bool, control: Control) -> Verdict:
     if saturated_cells(samples) > _MOST_CELLS:
-        return Verdict()
+        return _no_deviance("the saturated model has too many cells to count")
     missing = samples.incomplete.any()
     try:
         saturated = fit_saturated(table, samples, control) if missing else None
@@ -60,7 +60,8 @@ def find_deviance(table: Table, samples: Samples, graph: Graph, insist: bool, co
     if saturated:
         best = saturated.log_likelihood
     else:
-        counts = _distinct_row_counts(samples)
+        cells = np.unique(row_keys(samples.codes), return_inverse=True)[1]
+        counts = np.bincount(cells, samples.weights).astype(np.float64)
         best = weighted_logs(counts, counts / counts.sum())
     return Verdict(max(2 * (best - fit.log_likelihood), 0.0), saturated_cells(samples) - 1 - fit.parameters)
 
@@ -82,7 +83,10 @@ def judge_graph(
         )
     from scipy.special import chdtrc
 
-    pairs, neighbours = unjoined_pairs(graph, varying, control), neighbours_of(graph.edges, len(graph.nodes))
+    pairs, neighbours = (
+        unjoined_pairs(graph.edges, varying, control),
+        neighbours_of(graph.edges, len(graph.nodes)),
+    )
     tests = []
     for done, pair in enumerate(pairs):
         control.checkpoint("testing pairs", done, len(pairs))
@@ -94,12 +98,6 @@ def judge_graph(
 
 def _no_deviance(reason: str) -> Verdict:
     return Verdict(notes=(f"There is no deviance: {reason}.",))
-
-
-def _distinct_row_counts(samples: Samples) -> Floats:
-    rows = np.ascontiguousarray(samples.codes.T)
-    cells = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_inverse=True)[1]
-    return np.bincount(cells, samples.weights).astype(np.float64)
 
 
 def least_count(samples: Samples, control: Control) -> float:

@@ -1,77 +1,77 @@
-"""Γ of continuous variables, which is the Gaussian precision, and its factorization over cliques."""
+"""Γ of continuous variables, which is the Gaussian precision."""
 
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse.linalg import splu
 
-from sepset_engine.arrays import Floats, Ragged
+from sepset_engine.arrays import Floats, Ints
 from sepset_engine.control import Control
 from sepset_engine.covariance.gaussian_fit import fit_gaussian
+from sepset_engine.covariance.on_graph import covariance_on_graph
 from sepset_engine.covariance.pattern import Pattern
+from sepset_engine.covariance.selection import Selection, select_covariance
 from sepset_engine.errors import InvalidInputError
+from sepset_engine.gamma.dense_terms import MOST_SAMPLE_INFLATION, invert
+from sepset_engine.gamma.gaussian_factors import factorize
+from sepset_engine.gamma.gaussian_sample import GaussianSample
 from sepset_engine.gamma.gaussian_verdict import judge_gaussian
-from sepset_engine.gamma.request import SELECTION, Factorization, Request, Solution
+from sepset_engine.gamma.request import SELECTION, Request, Solution
 from sepset_engine.gamma.statistics import all_pairs
 from sepset_engine.gaussian_model import GaussianModel
 from sepset_engine.graph import Graph
 from sepset_engine.structure import Covariance
 from sepset_engine.table import Table
-from sepset_engine.triangulation.moral import neighbours_of
 
 
 def exact_gaussian(model: GaussianModel, control: Control) -> Solution:
     pattern = Pattern.of(np.ones(len(model.variables), np.int64), model.edges)
-    values = np.append(model.diagonal, model.off_diagonal)
-    density = _factorize(pattern, values, model.means, control)
-    return Solution(pattern.to_blocks(values), "vertices", "exact", factorization=density)
+    return _solution(pattern, np.append(model.diagonal, model.off_diagonal), model.means, "exact", control)
 
 
 def estimate_gaussian(data: Table | Covariance, graph: Graph, request: Request, control: Control) -> Solution:
     """The maximum-likelihood precision: on the graph or, if unconstrained, on the complete graph."""
-    fit = on_graph = fit_gaussian(data, graph.edges, control)
-    if not len(fit.means):
+    fit = None if request.test is False else fit_gaussian(data, graph.edges, control)
+    known = fit.selection.covariance if fit else covariance_on_graph(data, graph.edges[:0], control)
+    widths, means = known.pattern.widths, fit.means if fit else known.means
+    if not len(means):
         raise InvalidInputError("Every column is constant or empty, so there are no statistics.")
-    estimate = SELECTION
+    sample = GaussianSample(data, np.flatnonzero(widths), means, control)
     if request.estimate == "unconstrained":
-        fit, estimate = fit_gaussian(data, all_pairs(len(graph.nodes), control), control), "unconstrained"
-    found = fit.selection
-    solution = Solution(
-        fit.gamma,
-        "vertices",
-        estimate,
-        shrinkage=found.shrinkage,
-        factorization=_factorize(found.covariance.pattern, found.values, fit.means, control),
-        notes=found.notes,
-    )
-    if request.test is False:
-        return solution
-    return replace(solution, verdict=judge_gaussian(data, on_graph, request, control))
+        solution = _unconstrained(data, sample, widths, control)
+    elif fit:
+        solution = _selected(fit.selection, fit.means, SELECTION, control)
+    else:
+        solution = _selected(*_fit(data, sample, graph.edges, control), SELECTION, control)
+    return replace(solution, verdict=judge_gaussian(sample, fit, request, control)) if fit else solution
 
 
-def _factorize(pattern: Pattern, values: Floats, means: Floats, control: Control) -> Factorization:
-    """Each entry of the precision goes to the first clique that holds it.
+def _unconstrained(
+    data: Table | Covariance, sample: GaussianSample, widths: Ints, control: Control
+) -> Solution:
+    """The inverse of the sample covariance, unless that is singular or cells are missing."""
+    edges = all_pairs(len(widths), control)
+    inverse = invert(sample.covariance[None], control, MOST_SAMPLE_INFLATION) if sample.complete else None
+    if inverse is None:
+        return _selected(*_fit(data, sample, edges, control), "unconstrained", control)
+    pattern = Pattern.of(widths, edges)
+    return _solution(pattern, inverse[0][pattern.entries], sample.means, "unconstrained", control)
 
-    A graph can have exponentially many maximal cliques, so only enough are found to hold every entry.
-    """
-    count, present = len(pattern.widths), np.diff(pattern.starts) > 0
-    pairs = np.column_stack([pattern.rows, pattern.columns])[present]
-    left: dict[tuple[int, ...], float] = dict(zip(map(tuple, pairs.tolist()), values.tolist(), strict=True))
-    neighbours = [set(own.tolist()) for own in neighbours_of(pairs[pairs[:, 0] != pairs[:, 1]], count)]
-    cliques: list[list[int]] = []
-    potentials: list[Floats] = []
-    for a, b in sorted(left):
-        if (a, b) not in left:
-            continue
-        control.checkpoint("factorizing", len(values) - len(left), len(values))
-        members, candidates = {a, b}, neighbours[a] & neighbours[b]
-        while candidates:
-            members.add(member := min(candidates))
-            candidates = candidates & neighbours[member]
-        clique = sorted(members)
-        upper = np.array([[left.pop((i, j), 0.0) for j in clique] for i in clique])
-        cliques.append(clique)
-        potentials.append((upper + np.triu(upper, 1).T).ravel())
-    pivots = splu(pattern.to_sparse(values), "MMD_AT_PLUS_A", diag_pivot_thresh=0).U.diagonal()
-    log_constant = float(np.log(np.abs(pivots) / (2 * np.pi)).sum()) / 2
-    return Factorization(Ragged.of(cliques), np.concatenate(potentials), means, log_constant)
+
+def _fit(
+    data: Table | Covariance, sample: GaussianSample, edges: Ints, control: Control
+) -> tuple[Selection, Floats]:
+    """The precision and the means. Without missing cells, it spares the saturated model."""
+    if sample.complete:
+        return select_covariance(data, edges, control), sample.means
+    fit = fit_gaussian(data, edges, control)
+    return fit.selection, fit.means
+
+
+def _selected(found: Selection, means: Floats, estimate: str, control: Control) -> Solution:
+    solution = _solution(found.covariance.pattern, found.values, means, estimate, control)
+    return replace(solution, shrinkage=found.shrinkage, notes=found.notes)
+
+
+def _solution(pattern: Pattern, values: Floats, means: Floats, estimate: str, control: Control) -> Solution:
+    density = factorize(pattern, values, means, control)
+    return Solution(pattern.to_blocks(values), "vertices", estimate, factorization=density)

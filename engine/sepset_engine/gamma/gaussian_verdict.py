@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 from scipy.special import betainc, digamma, gammaincc, polygamma
@@ -10,6 +9,7 @@ from scipy.special import betainc, digamma, gammaincc, polygamma
 from sepset_engine.arrays import Floats, Ints, Ragged
 from sepset_engine.control import Control
 from sepset_engine.covariance.gaussian_fit import GaussianFit
+from sepset_engine.gamma.gaussian_sample import GaussianSample
 from sepset_engine.gamma.request import Request
 from sepset_engine.gamma.verdict import (
     NOT_TESTED,
@@ -20,9 +20,6 @@ from sepset_engine.gamma.verdict import (
     strongest,
     unjoined_pairs,
 )
-from sepset_engine.graph import Graph
-from sepset_engine.structure import Covariance
-from sepset_engine.table import Table
 from sepset_engine.triangulation.moral import neighbours_of
 
 _PAIRS_TESTED = 100
@@ -32,34 +29,35 @@ _BUDGET = 5e10
 # rows for each column.
 _ROWS_PER_COLUMN = 20
 _SINGULAR = 1e-10
+_NO_P_VALUE = "There is no p-value: the rows are too few, or some columns follow from others."
 
 
-def judge_gaussian(data: Table | Covariance, fit: GaussianFit, request: Request, control: Control) -> Verdict:
+def judge_gaussian(sample: GaussianSample, fit: GaussianFit, request: Request, control: Control) -> Verdict:
     verdict = Verdict(fit.deviance, fit.degrees_of_freedom)
     if math.isnan(fit.deviance) or fit.selection.shrinkage:
         verdict = Verdict(notes=("There is no deviance: the sample covariance is singular, or nearly so.",))
     if not (request.wants_p_value and fit.degrees_of_freedom):
         return verdict
 
-    pattern = fit.selection.covariance.pattern
-    varying = np.flatnonzero(pattern.widths)
+    pattern, varying = fit.selection.covariance.pattern, sample.varying
     rows, columns = pattern.entries
-    graph = Graph(tuple(data.names[v] for v in varying), np.column_stack([rows, columns])[rows != columns])
-    neighbours, count = neighbours_of(graph.edges, len(varying)), len(varying)
-    sample = _Sample(data, varying, fit.means)
+    edges, count = np.column_stack([rows, columns])[rows != columns], len(varying)
+    neighbours = neighbours_of(edges, count)
     if verdict.deviance is not None and (sample.complete or sample.complete_size >= _ROWS_PER_COLUMN * count):
-        p_value = _deviance_p_value(verdict.deviance, sample.size, graph.edges, neighbours)
+        p_value = _deviance_p_value(verdict.deviance, sample.size, edges, neighbours)
         verdict = replace(verdict, p_value=p_value, method="deviance")
     if count**2 * (1000 + sample.rows) > _BUDGET and not request.insists_on_test:
         return replace(verdict, notes=(*verdict.notes, NOT_TESTED))
 
-    pairs = unjoined_pairs(graph, np.arange(count), control)
+    pairs = unjoined_pairs(edges, np.arange(count), control)
     # K S K is the covariance of the variables' residuals given their neighbours.
     precision = pattern.to_sparse(fit.selection.values)
     scales = np.sqrt(precision.diagonal())
-    residuals = precision @ (precision @ sample.covariance).T / np.outer(scales, scales)
+    residuals = np.asarray(precision @ (precision @ sample.covariance).T)[*pairs.T] / scales[pairs].prod(
+        axis=1
+    )
     tests = []
-    for pair in pairs[largest(np.abs(residuals[pairs[:, 0], pairs[:, 1]]), _PAIRS_TESTED)]:
+    for pair in pairs[largest(np.abs(residuals), _PAIRS_TESTED)]:
         control.checkpoint("testing pairs", 0, 0)
         if test := _partial_correlation_test(*sample.on(np.append(pair, blanket_of(pair, neighbours)))):
             tests.append((varying[pair], test[0], 1.0, test[1]))
@@ -69,38 +67,9 @@ def judge_gaussian(data: Table | Covariance, fit: GaussianFit, request: Request,
 def _with_pairs(verdict: Verdict, contradictions: tuple[Contradiction, ...]) -> Verdict:
     if verdict.p_value is None and contradictions:
         verdict = replace(verdict, p_value=contradictions[0].p_value, method="pairs")
+    if verdict.p_value is None:
+        verdict = replace(verdict, notes=(*verdict.notes, _NO_P_VALUE))
     return replace(verdict, contradictions=contradictions)
-
-
-class _Sample:
-    """The columns that vary, less their means."""
-
-    def __init__(self, data: Table | Covariance, varying: Ints, means: Floats) -> None:
-        self._data, self._varying, self.size = data, varying, data.sample_size
-        self.rows, self.complete, self.complete_size = 0, True, self.size
-        if isinstance(data, Table):
-            self._cells = np.array([data.columns[v].values for v in varying]) - means[:, None]
-            self._weights = np.ones(data.rows) if data.weights is None else data.weights
-            whole = ~np.isnan(self._cells).any(axis=0)
-            self.rows, self.complete, self.complete_size = data.rows, bool(whole.all()), self._weights @ whole
-
-    @cached_property
-    def covariance(self) -> Floats:
-        """With the means in place of missing cells."""
-        if isinstance(self._data, Covariance):
-            return self._data.matrix[np.ix_(self._varying, self._varying)]
-        filled = np.nan_to_num(self._cells) * np.sqrt(self._weights / self.size)
-        return np.asarray(filled @ filled.T)
-
-    def on(self, variables: Ints) -> tuple[Floats, float]:
-        """The covariance of the rows that observe these variables, and their number."""
-        if self.complete:
-            return self.covariance[np.ix_(variables, variables)], self.size
-        kept = ~np.isnan(self._cells[variables]).any(axis=0) & (self._weights > 0)
-        if not kept.any():
-            return np.eye(len(variables)), 0.0
-        weights = self._weights[kept]
-        return np.cov(self._cells[variables][:, kept], aweights=weights, bias=True), float(weights.sum())
 
 
 def _partial_correlation_test(covariance: Floats, size: float) -> tuple[float, float] | None:

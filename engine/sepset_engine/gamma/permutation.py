@@ -8,37 +8,45 @@ the shuffles mix. Nothing has to be fitted. A row is left alone wherever a missi
 """
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from sepset_engine.arrays import Codes, Floats, Ints, offsets_of
 from sepset_engine.control import Control
+from sepset_engine.covariance.tiles import map_products
 from sepset_engine.fitting.samples import Samples
 from sepset_engine.gamma import permutation_kernels as kernels
 from sepset_engine.gamma.verdict import (
     NOT_TESTED,
     PAIRS_REPORTED,
+    SKIP_TEST,
     Contradiction,
     Verdict,
     largest,
     unjoined_pairs,
 )
 from sepset_engine.graph import Graph
+from sepset_engine.table import MISSING
 from sepset_engine.triangulation.moral import neighbours_of
+
+Measures = tuple[float, float, float]
 
 _FEWEST_COPIES = 99
 # Only a p-value below this is worth more copies. Stopping above it leaves the test exact.
 _OF_INTEREST = 0.2
 _MORE_COPIES = (199, 499, 999)
-# Effort is counted in steps of about a nanosecond, so that results can be reproduced.
+# Effort is counted in steps, not seconds, so that results can be reproduced. Several take a nanosecond.
 _BUDGET = 3e9
+_LEAST_SHARED = 1e6
 _FEWEST_ROWS = 5000
 _LEAST_MOBILE = 0.25
+_LARGEST_COUNT = 2**53
 
 
 def permutation_test(samples: Samples, graph: Graph, seed: int, insist: bool, control: Control) -> Verdict:
     """Unless told to `insist`, a test that would be slow takes a random part of the rows, or is left out."""
-    if (samples.weights % 1).any():
+    if (samples.weights % 1).any() or samples.weights.sum() > _LARGEST_COUNT:
         return Verdict(notes=("The table is sparse and its weights are not counts, so there is no p-value.",))
     counts, total = samples.state_counts, int(samples.weights.sum())
     indicators = np.where(counts > 2, counts, counts - 1)
@@ -48,46 +56,52 @@ def permutation_test(samples: Samples, graph: Graph, seed: int, insist: bool, co
     per_copy = rows * per_row + 20 * width**2
     if not insist and per_copy * _FEWEST_COPIES > 2 * _BUDGET:
         return Verdict(notes=(NOT_TESTED,))
-    size = rows * (16 * len(counts) + 8 * (width + counts.max() + 8)) + 8 * width**2
-    control.require_memory(size, f"The permutation test on {rows:,} rows")
+    size = rows * (2 * len(counts) + 8 * (width + counts.max() + 8)) + 24 * width**2
+    control.require_memory(size, f"The permutation test on {rows:,} rows", SKIP_TEST)
+    threads = min(control.threads, int(control.memory / size)) if per_copy > _LEAST_SHARED else 1
+    control = replace(control, threads=threads)
 
     random = np.random.default_rng(seed)
-    chosen = np.arange(total) if rows == total else random.choice(total, rows, replace=False)
+    chosen = np.arange(total) if rows == total else np.sort(random.choice(total, rows, replace=False))
     codes = samples.codes.take(np.searchsorted(np.cumsum(samples.weights), chosen, "right"), axis=1)
-    shuffler = _Shuffler(counts, indicators, graph, rows, random, control)
     copies = max((count for count in _MORE_COPIES if count * per_copy < _BUDGET), default=_MORE_COPIES[0])
-    verdict = _test(shuffler, codes, copies, control)
+    seeds = random.integers(1 << 62, size=copies + 1).tolist()
+    verdict = _test(_Design(codes, counts, indicators, graph, control), seeds, control)
     if rows < total:
         note = f"The test took a random {rows:,} of the {total:,} rows. With `test` it takes them all."
         return replace(verdict, notes=(*verdict.notes, note))
     return verdict
 
 
-class _Shuffler:
-    def __init__(
-        self,
-        state_counts: Ints,
-        indicators: Ints,
-        graph: Graph,
-        rows: int,
-        random: np.random.Generator,
-        control: Control,
-    ) -> None:
-        self.pairs = unjoined_pairs(graph, np.flatnonzero(state_counts > 1), control)
-        self.freedoms = np.prod(state_counts[self.pairs] - 1, axis=1, dtype=np.float64)
-        self.variables = np.arange(len(state_counts))
-        self._random, self._first = random, offsets_of(indicators)
-        neighbours = neighbours_of(graph.edges, len(state_counts))
-        labels, members, free = np.empty((3, rows), np.int64)
-        slots = np.empty(rows * state_counts.max(), np.int64)
-        self._strata = kernels.Strata(
-            state_counts, neighbours.offsets, neighbours.values, labels, members, free, slots
-        )
-        self._moments = np.empty((2, self._first[-1], rows), np.float32)
+class _Design:
+    """The table, and what all its copies share."""
 
-    def shuffled(self, codes: Codes, order: Ints) -> Codes:
+    def __init__(
+        self, codes: Codes, state_counts: Ints, indicators: Ints, graph: Graph, control: Control
+    ) -> None:
+        self.codes, self.state_counts, self.first_indicator = codes, state_counts, offsets_of(indicators)
+        self.neighbours = neighbours_of(graph.edges, len(state_counts))
+        self.pairs = unjoined_pairs(graph.edges, np.flatnonzero(state_counts > 1), control)
+        self.freedoms = np.prod(state_counts[self.pairs] - 1, axis=1, dtype=np.float64)
+        self.complete = codes.min(axis=0) != MISSING
+
+
+class _Shuffler:
+    """Has the room that one thread needs."""
+
+    def __init__(self, design: _Design) -> None:
+        self._design, rows = design, design.codes.shape[1]
+        counts, neighbours = design.state_counts, design.neighbours
+        labels, members, free = np.empty((3, rows + 1), np.int64)
+        slots, means = np.empty((rows + 1) * counts.max(), np.int64), np.empty(rows + 1, np.float32)
+        self._strata = kernels.Strata(
+            counts, neighbours.offsets, neighbours.values, labels, members, free, slots, means
+        )
+        self._moments = np.empty((2, design.first_indicator[-1], rows), np.float32)
+
+    def shuffled(self, codes: Codes, order: Ints, seed: int) -> Codes:
         copy = codes.copy()
-        kernels.shuffle_columns(self._strata, copy, order, self._random.random(codes.shape))
+        kernels.shuffle_columns(self._strata, copy, order, seed)
         return copy
 
     @property
@@ -95,43 +109,66 @@ class _Shuffler:
         """Of the table last measured: the share of indicators that a shuffle could change."""
         return float(np.mean(self._moments[1] > 0))
 
-    def measure(self, codes: Codes) -> tuple[tuple[float, float, float], Floats, Floats]:
+    def measure(self, codes: Codes) -> tuple[Measures, Floats, Floats]:
         """Three measures of misfit, and each pair's statistic and normal deviate.
 
         The worst pair sees one missing edge, the sum over pairs many weak ones, and the deviance an
-        interaction that no pair shows.
+        interaction that no pair shows. Of the deviance, shuffling changes only the saturated model's part.
         """
-        residuals, variances = self._moments
-        kernels.fill_residuals(self._strata, codes, self._first, residuals, variances)
-        statistics, deviates = np.empty((2, len(self.pairs)))
+        design, (residuals, variances) = self._design, self._moments
+        kernels.fill_residuals(self._strata, codes, design.first_indicator, residuals, variances)
+        statistics, deviates = np.empty((2, len(design.pairs)))
         sums = residuals @ residuals.T, variances @ variances.T
-        kernels.score_pairs(self._first, self.pairs, self.freedoms, *sums, statistics, deviates)
-        fit = kernels.saturated_fit(self._strata, codes, self.variables)
-        return (deviates.max(), statistics.sum(), fit), statistics, deviates
+        kernels.score_pairs(
+            design.first_indicator, design.pairs, design.freedoms, *sums, statistics, deviates
+        )
+        counts = np.unique(row_keys(codes)[design.complete], return_counts=True)[1]
+        return (deviates.max(), statistics.sum(), float(counts @ np.log(counts))), statistics, deviates
 
 
-def _test(shuffler: _Shuffler, codes: Codes, copies: int, control: Control) -> Verdict:
-    own, statistics, deviates = shuffler.measure(codes)
+def row_keys(codes: Codes) -> kernels.Words:
+    """Equal for equal rows. Two others share a key about once in 10¹⁹ pairs."""
+    keys = np.zeros(codes.shape[1], np.uint64)
+    kernels.hash_rows(codes, _multipliers(len(codes)), keys)
+    return keys
+
+
+@lru_cache(1)
+def _multipliers(count: int) -> kernels.Words:
+    return np.random.default_rng(0).integers(1 << 64, size=count, dtype=np.uint64)
+
+
+def _test(design: _Design, seeds: list[int], control: Control) -> Verdict:
+    """The first seed leads to the hub, and each other to a copy."""
+    shuffler, forward = _Shuffler(design), np.arange(len(design.codes))
+    own, statistics, deviates = shuffler.measure(design.codes)
     notes = []
     if (mobile := shuffler.mobile_share) < _LEAST_MOBILE:
         notes.append(
             f"The test has little power: it can shuffle only {mobile:.0%} of the table, as few rows agree on "
             "a variable's neighbours yet differ in the variable."
         )
-    hub, backward = shuffler.shuffled(codes, shuffler.variables), shuffler.variables[::-1].copy()
-    measures = [own]
-    for done in range(1, copies + 1):
-        control.checkpoint("permutation test", done, copies)
-        measures.append(shuffler.measure(shuffler.shuffled(hub, backward))[0])
-        if done == _FEWEST_COPIES and _overall(np.array(measures)) > _OF_INTEREST:
-            break
+    hub, backward = shuffler.shuffled(design.codes, forward, seeds[0]), forward[::-1].copy()
+    idle = [shuffler, *(_Shuffler(design) for _ in range(control.threads - 1))]
+
+    def measure_copy(number: int) -> Measures:
+        control.checkpoint("permutation test", number, len(seeds))
+        shuffler = idle.pop()
+        try:
+            return shuffler.measure(shuffler.shuffled(hub, backward, seeds[number]))[0]
+        finally:
+            idle.append(shuffler)
+
+    measures = [own, *map_products(measure_copy, range(1, _FEWEST_COPIES + 1), control)]
+    if _overall(np.array(measures)) <= _OF_INTEREST:
+        measures += map_products(measure_copy, range(len(measures), len(seeds)), control)
     table = np.array(measures)
     contradictions = tuple(
         Contradiction(
-            int(shuffler.pairs[pair, 0]),
-            int(shuffler.pairs[pair, 1]),
+            int(design.pairs[pair, 0]),
+            int(design.pairs[pair, 1]),
             float(statistics[pair]),
-            float(shuffler.freedoms[pair]),
+            float(design.freedoms[pair]),
             _share_reaching(table[:, 0], deviates[pair]),
         )
         for pair in largest(deviates, PAIRS_REPORTED)

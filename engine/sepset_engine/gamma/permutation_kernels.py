@@ -10,12 +10,16 @@ from sepset_engine.arrays import Codes, Floats, Ints
 from sepset_engine.jit import kernel
 
 Singles = NDArray[np.float32]
+Words = NDArray[np.uint64]
+
+# An unsigned index spares the check for a negative one, which would be a third of the work here.
+at = np.uint64
 
 
 class Strata(NamedTuple):
-    """A graph and room to work in. `labels`, `members` and `next_free` have an entry for each row.
+    """A graph and room to work in. `labels`, `members`, `next_free` and `means` have an entry for each row.
 
-    `slots` has one for each row and state.
+    `slots` has one for each row and state. All have room for one row more than there is.
     """
 
     state_counts: Ints
@@ -25,11 +29,11 @@ class Strata(NamedTuple):
     members: Ints
     next_free: Ints
     slots: Ints
+    means: Singles
 
 
 @kernel(_nrt=False)
-def _renumber(strata: Strata, bound: int) -> int:
-    labels, slots = strata.labels, strata.slots
+def _renumber(labels: Ints, slots: Ints, bound: int) -> int:
     for label in range(bound):
         slots[label] = -1
     count = 0
@@ -43,72 +47,55 @@ def _renumber(strata: Strata, bound: int) -> int:
 
 
 @kernel(_nrt=False)
-def _label(strata: Strata, codes: Codes, variables: Ints) -> int:
-    """Label alike the rows that agree on the variables, and with -1 those that miss one. Gives a bound."""
-    labels = strata.labels
+def _stratify(strata: Strata, codes: Codes, variable: int) -> int:
+    """Label alike the rows that agree on the neighbours. Gives the highest label: that of missing cells."""
+    labels, bound = strata.labels[: codes.shape[1]], 1
     for row in range(len(labels)):
         labels[row] = 0
-    bound = 1
-    for variable in variables:
-        states, column = strata.state_counts[variable], codes[variable]
+    for place in range(strata.neighbour_offsets[variable], strata.neighbour_offsets[variable + 1]):
+        states, column = strata.state_counts[strata.neighbours[place]], codes[strata.neighbours[place]]
         for row in range(len(labels)):
-            labels[row] = labels[row] * states + column[row] if min(labels[row], column[row]) >= 0 else -1
+            labels[row] = labels[row] * states + column[row] if (labels[row] | column[row]) >= 0 else -1
         bound *= states
         if bound > len(labels):
-            bound = _renumber(strata, bound)
+            bound = _renumber(labels, strata.slots, bound)
+    column = codes[variable]
+    for row in range(len(labels)):
+        labels[row] = labels[row] if (labels[row] | column[row]) >= 0 else bound
     return bound
 
 
-@kernel(_nrt=False)
-def _stratify(strata: Strata, codes: Codes, variable: int) -> int:
-    first, last = strata.neighbour_offsets[variable], strata.neighbour_offsets[variable + 1]
-    bound = _label(strata, codes, strata.neighbours[first:last])
-    for row in range(len(strata.labels)):
-        if codes[variable, row] < 0:
-            strata.labels[row] = -1
-    return bound
+@kernel(_nrt=False, forceinline=True)
+def _below(limit: int, counter: np.uint64) -> np.uint64:
+    """A random number below a limit of at most 2³², by SplitMix64 (Steele, Lea and Flood, 2014)."""
+    bits = counter * at(0x9E3779B97F4A7C15)
+    bits = (bits ^ bits >> at(30)) * at(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> at(27)) * at(0x94D049BB133111EB)
+    return (bits >> at(32)) * at(limit) >> at(32)
 
 
 @kernel(_nrt=False)
-def shuffle_columns(strata: Strata, codes: Codes, variables: Ints, uniforms: Floats) -> None:
+def shuffle_columns(strata: Strata, codes: Codes, variables: Ints, seed: int) -> None:
     """Shuffle each variable in turn among the rows in which its neighbours are alike."""
-    labels, starts, free = strata.labels, strata.slots, strata.next_free
+    labels, starts, free, members = strata.labels, strata.slots, strata.next_free, strata.members
+    rows = codes.shape[1]
     for variable in variables:
-        bound, column = _stratify(strata, codes, variable), codes[variable]
-        for label in range(bound):
+        missing, column = _stratify(strata, codes, variable), codes[variable]
+        for label in range(missing + 1):
             free[label] = 0
-        for label in labels:
-            if label >= 0:
-                free[label] += 1
+        for row in range(rows):
+            free[at(labels[row])] += 1
         total = 0
-        for label in range(bound):
+        for label in range(missing + 1):
             starts[label] = total
             total += free[label]
             free[label] = starts[label]
-        for row in range(len(labels)):
-            label = labels[row]
-            if label >= 0:
-                strata.members[free[label]] = row
-                free[label] += 1
-                place = starts[label] + int(uniforms[variable, row] * (free[label] - starts[label]))
-                other = strata.members[place]
+        for row in range(rows):
+            if labels[row] != missing:
+                start, place = starts[at(labels[row])], free[at(labels[row])]
+                members[at(place)], free[at(labels[row])] = row, place + 1
+                other = at(members[at(start) + _below(place + 1 - start, at(seed + variable * rows + row))])
                 column[row], column[other] = column[other], column[row]
-
-
-@kernel(_nrt=False)
-def saturated_fit(strata: Strata, codes: Codes, variables: Ints) -> float:
-    """Σ n log n over the cells of the complete rows: all of the deviance that shuffling can change."""
-    bound, counts = _label(strata, codes, variables), strata.next_free
-    for label in range(bound):
-        counts[label] = 0
-    for label in strata.labels:
-        if label >= 0:
-            counts[label] += 1
-    total = 0.0
-    for label in range(bound):
-        if counts[label] > 1:
-            total += counts[label] * math.log(counts[label])
-    return total
 
 
 @kernel(_nrt=False)
@@ -116,26 +103,39 @@ def fill_residuals(
     strata: Strata, codes: Codes, first_indicator: Ints, residuals: Singles, variances: Singles
 ) -> None:
     """The indicators of each variable's last states less their means given its neighbours."""
-    labels, counts, totals = strata.labels, strata.slots, strata.next_free
+    labels, counts, totals, means = strata.labels, strata.slots, strata.next_free, strata.means
     for variable in range(len(codes)):
-        bound, column = _stratify(strata, codes, variable), codes[variable]
+        missing, column = _stratify(strata, codes, variable), codes[variable]
         states = strata.state_counts[variable]
-        for label in range(bound):
-            totals[label] = 0
-        for slot in range(bound * states):
+        for slot in range((missing + 1) * states):
             counts[slot] = 0
-        for row in range(len(labels)):
-            if labels[row] >= 0:
-                totals[labels[row]] += 1
-                counts[labels[row] * states + column[row]] += 1
+        for row in range(len(column)):
+            counts[at(labels[row] * states + max(column[row], 0))] += 1
+        for label in range(missing):
+            totals[label] = 0
+            for state in range(states):
+                totals[label] += counts[label * states + state]
         for indicator in range(first_indicator[variable], first_indicator[variable + 1]):
             state = states - first_indicator[variable + 1] + indicator
-            for row in range(len(labels)):
-                residual = mean = 0.0
-                if labels[row] >= 0:
-                    mean = counts[labels[row] * states + state] / totals[labels[row]]
-                    residual = (column[row] == state) - mean
-                residuals[indicator, row], variances[indicator, row] = residual, mean * (1 - mean)
+            for label in range(missing):
+                means[label] = counts[label * states + state] / max(totals[label], 1)
+            means[missing] = 0.0
+            residual, variance = residuals[indicator], variances[indicator]
+            for row in range(len(column)):
+                variance[row] = means[at(labels[row])]
+            for row in range(len(column)):
+                mean = variance[row]
+                residual[row] = np.float32((column[row] == state) & (labels[row] != missing)) - mean
+                variance[row] = mean - mean * mean
+
+
+@kernel(_nrt=False)
+def hash_rows(codes: Codes, multipliers: Words, keys: Words) -> None:
+    """Add each row's codes, times a multiplier for each variable, to its key."""
+    for variable in range(len(codes)):
+        column, multiplier = codes[variable], multipliers[variable]
+        for row in range(len(keys)):
+            keys[row] += np.uint64(column[row]) * multiplier
 
 
 @kernel(_nrt=False)

@@ -125,19 +125,22 @@ def covariance_rows(
     reached: Ints,
     covariances: Floats,
 ) -> None:
-    """Fill some rows of the regions' covariance matrices, with one outward pass for each row."""
+    """Fill some rows of the regions' covariance matrices, with one outward pass for each row.
+
+    `reached` starts as zeros.
+    """
     for row in range(first, last):
         table = hosts[row]
         region = forest.regions[table]
         _load(forest, table, cells[row], weighted)
-        reached[table] = row
+        reached[table] = row + 1
         while table != region:
             _pass_on(forest, table, forest.parents[table], weighted, message)
             table = forest.parents[table]
-            reached[table] = row
+            reached[table] = row + 1
         tables = forest.tables[forest.first_table[region] : forest.first_table[region + 1]]
         for table in tables:
-            if reached[table] != row:
+            if reached[table] != row + 1:
                 _pass_on(forest, forest.parents[table], table, weighted, message)
         for table in tables:
             _to_moments(forest, table, weighted)

@@ -10,10 +10,12 @@ from collections.abc import Iterator
 from itertools import combinations
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of
 from sepset_engine.blocks import BlockMatrix
 from sepset_engine.control import Control
+from sepset_engine.covariance.tiles import map_products
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.gamma.dense_terms import BYTES_PER_DENSE_ENTRY, invert, sum_of_terms
 from sepset_engine.gamma.region_kernels import Forest, covariance_rows, locate_statistics
@@ -22,7 +24,8 @@ from sepset_engine.gamma.tree_tables import TreeTables
 from sepset_engine.inference.plan import owners_of
 from sepset_engine.junction_tree import JunctionTree
 
-_CELLS_PER_CALL = 2e7
+_CELLS_PER_CALL = 4e6
+_ENTRIES_PER_STACK = 1 << 17
 
 
 class Regions:
@@ -59,7 +62,7 @@ class Regions:
     def gamma(self, tables: TreeTables, control: Control) -> BlockMatrix:
         return sum_of_terms(self._widths, self._sets, self._inverses(tables, control))
 
-    def _inverses(self, tables: TreeTables, control: Control) -> Iterator[tuple[Ints, Floats]]:
+    def _inverses(self, tables: TreeTables, control: Control) -> list[tuple[Ints, Floats]]:
         sizes = products_over(self._sets, self._widths)
         counts = sizes[self._listed]
         hosts = np.repeat(self._hosts, counts)
@@ -68,20 +71,31 @@ class Regions:
         orders = np.bincount(self._regions[hosts], minlength=len(self._regions))
         first_row, first_entry = offsets_of(orders), offsets_of(orders**2)
         covariances = self._covariances(tables, hosts, first_row, first_entry, control)
-        for order in np.unique(orders[orders > 0]):
+
+        def term(alike: Ints) -> tuple[Ints, Floats]:
             control.checkpoint("inverting regions", 0, 0)
-            alike = np.flatnonzero(orders == order)
-            stack = covariances[first_entry[alike, None] + np.arange(order**2)].reshape(-1, order, order)
+            order = orders[alike[0]]
+            stack = sliding_window_view(covariances, order**2)[first_entry[alike]].reshape(-1, order, order)
             # Each covariance was found twice. The pass from the smaller variance loses fewer digits.
             variances = stack.diagonal(axis1=1, axis2=2)
-            inverses = invert(np.where(variances[:, :, None] <= variances[:, None, :], stack, stack.mT))
+            inverses = invert(
+                np.where(variances[:, :, None] <= variances[:, None, :], stack, stack.mT), control
+            )
             if inverses is None:
                 raise InvalidInputError(
                     "Some states are so improbable that the covariance of these statistics is singular "
                     "in floating point. The statistics 'cliques' need no inverse."
                 )
             inverses[alike >= len(tables.tree.cliques)] *= -1
-            yield statistics[first_row[alike, None] + np.arange(order)], inverses
+            return statistics[first_row[alike, None] + np.arange(order)], inverses
+
+        stacks: list[Ints] = []
+        for order in np.unique(orders[orders > 0]):
+            alike, step = np.flatnonzero(orders == order), 1 + _ENTRIES_PER_STACK // order**2
+            stacks += np.split(alike, range(step, len(alike), step))
+        # A large matrix is shared among the threads by itself.
+        small = sum(orders[alike[0]] ** 2 <= _ENTRIES_PER_STACK for alike in stacks)
+        return [*map_products(term, stacks[:small], control), *map(term, stacks[small:])]
 
     def _covariances(
         self, tables: TreeTables, hosts: Ints, first_row: Ints, first_entry: Ints, control: Control
@@ -103,12 +117,16 @@ class Regions:
         )
         cells = np.empty(len(hosts), np.int64)
         locate_statistics(forest, sets.offsets, sets.values, self._listed, self._hosts, cells)
-        covariances, reached = np.empty(first_entry[-1]), np.full(len(self._regions), -1)
-        scratch = np.empty_like(tables.values), np.empty(np.diff(tables.offsets).max()), reached
-        costs = np.bincount(self._regions, np.diff(tables.offsets)).astype(np.int64)[self._regions[hosts]]
-        for first, last in runs_of(costs, _CELLS_PER_CALL):
-            control.checkpoint("covariances", first, len(hosts))
-            covariance_rows(forest, hosts, cells, first_row, first_entry, first, last, *scratch, covariances)
+        covariances, sizes = np.empty(first_entry[-1]), np.diff(tables.offsets)
+        widest, layout = sizes.max(), (forest, hosts, cells, first_row, first_entry)
+
+        def fill(rows: slice) -> None:
+            control.checkpoint("covariances", rows.start, len(hosts))
+            scratch = np.empty_like(tables.values), np.empty(widest), np.zeros(len(sizes), np.int64)
+            covariance_rows(*layout, rows.start, rows.stop, *scratch, covariances)
+
+        costs = np.bincount(self._regions, sizes).astype(np.int64)[self._regions[hosts]]
+        control.map(fill, runs_of(costs, _CELLS_PER_CALL))
         return covariances
 
 

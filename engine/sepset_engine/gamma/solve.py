@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from sepset_engine.control import Control
+from sepset_engine.covariance.tiles import serial_blas
 from sepset_engine.errors import InvalidInputError, TooLargeError
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.fitting.samples import Samples
@@ -22,9 +23,14 @@ _TOO_WIDE = (
     "The graph is too large for the constrained estimate. Covariance selection equals it on a tree, and is "
     "otherwise an approximation."
 )
+_MIXED = (
+    "The table mixes discrete and continuous columns, so the graph is not tested, and a zero in Γ means only "
+    "no linear dependence given the rest."
+)
 _CHOSEN_FROM_ROWS = "The graph was estimated from these rows, so it fits them better than it would others."
 
 
+@serial_blas()
 def solve(data: Data, graph: Graph, request: Request, control: Control) -> Solution:
     edges = moral_edges(graph, control)
     if isinstance(data, FactorModel):
@@ -91,7 +97,8 @@ def _from_mixed(table: Table, graph: Graph, request: Request, control: Control) 
             f"{continuous!r}. For a mixture there is only Γ over the statistics 'vertices', unconstrained or "
             "by covariance selection, and no test. Choose those, or keep columns of one kind."
         )
-    return _over_vertices(table, graph, request, control)
+    solution = _over_vertices(table, graph, request, control)
+    return replace(solution, notes=(*solution.notes, _MIXED))
 
 
 def _over_vertices(table: Table, graph: Graph, request: Request, control: Control) -> Solution:

@@ -62,7 +62,7 @@ def joined(first: Ragged, second: Ragged) -> Ragged:
     return Ragged(offsets, np.append(first.values, second.values))
 
 
-def runs_of(costs: Ints, limit: float) -> list[tuple[int, int]]:
+def runs_of(costs: Ints, limit: float) -> list[slice]:
     """Cuts items into consecutive runs, which only their last item takes past the limit."""
     starts = np.flatnonzero(np.diff((np.cumsum(costs) - costs) // limit, prepend=-1)).tolist()
-    return list(zip(starts, [*starts[1:], len(costs)], strict=False))
+    return list(map(slice, starts, [*starts[1:], len(costs)]))

@@ -1,18 +1,19 @@
 """The unconstrained estimate: the inverse of the statistics' sample covariance."""
 
-from itertools import product
-
 import numpy as np
 
-from sepset_engine.arrays import Floats, Ints, Ragged
+from sepset_engine.arrays import Codes, Floats, Ints, Ragged, offsets_of
 from sepset_engine.blocks import BlockMatrix
 from sepset_engine.control import Control
+from sepset_engine.covariance.tiles import map_tiles
 from sepset_engine.fitting.samples import Samples
-from sepset_engine.gamma.dense_terms import invert, sum_of_terms
+from sepset_engine.gamma.dense_terms import MOST_SAMPLE_INFLATION, invert, sum_of_terms
+from sepset_engine.gamma.subsets import products_over
 from sepset_engine.table import MISSING
 
 _CELLS_PER_BATCH = 1 << 22
-_MOST_INFLATION = 1e10
+# Whole numbers up to this are exact in single precision.
+_MOST_SINGLE = 1 << 24
 
 
 def unconstrained_gamma(
@@ -20,15 +21,11 @@ def unconstrained_gamma(
 ) -> tuple[BlockMatrix, float]:
     """Γ, and the share of the uniform distribution that had to be mixed in for it to exist."""
     counts = samples.state_counts
-    statistics = [
-        (members, np.array(states))
-        for members in sets
-        for states in product(*(range(1, count) for count in counts[members]))
-    ]
-    means, covariance = _sample_moments(samples, statistics, control)
-    smoothing, inverse = 0.0, invert(covariance[None], _MOST_INFLATION)
+    members, states = _statistics(sets, counts)
+    means, covariance = _sample_moments(samples, members, states, control)
+    smoothing, inverse = 0.0, invert(covariance[None], control, MOST_SAMPLE_INFLATION)
     if inverse is None:
-        uniform_means, uniform = _uniform_moments(counts, statistics)
+        uniform_means, uniform = _uniform_moments(counts, members, states)
         between = np.outer(means - uniform_means, means - uniform_means)
     while inverse is None:
         control.checkpoint("smoothing", 0, 0)
@@ -38,45 +35,71 @@ def unconstrained_gamma(
         # enormous. So they must be definite with half the uniform's part taken away.
         if (
             not samples.incomplete.any()
-            or invert((mixture - smoothing / 2 * uniform)[None], np.inf) is not None
+            or invert((mixture - smoothing / 2 * uniform)[None], control, np.inf) is not None
         ):
-            inverse = invert(mixture[None], np.inf)
-    return sum_of_terms(counts - 1, sets, [(np.arange(len(statistics))[None], inverse)]), smoothing
+            inverse = invert(mixture[None], control, np.inf)
+    return sum_of_terms(counts - 1, sets, [(np.arange(len(means))[None], inverse)]), smoothing
+
+
+def _statistics(sets: Ragged, state_counts: Ints) -> tuple[Ints, Codes]:
+    """A row of variables and a row of their states for each. Short rows repeat their last."""
+    sizes = products_over(sets, state_counts - 1)
+    owners = np.repeat(np.arange(len(sets)), sizes)
+    lengths, rest = sets.lengths[owners], np.arange(len(owners)) - offsets_of(sizes)[owners]
+    places = np.minimum(np.arange(lengths.max()), lengths[:, None] - 1)
+    members, states = sets.values[sets.offsets[owners, None] + places], np.zeros(places.shape, np.int16)
+    for place in reversed(range(lengths.max())):
+        widths = np.where(place < lengths, state_counts[members[:, place]] - 1, 1)
+        rest, states[:, place] = np.divmod(rest, widths)
+    return members, np.take_along_axis(states, places, 1) + np.int16(1)
 
 
 def _sample_moments(
-    samples: Samples, statistics: list[tuple[Ints, Ints]], control: Control
+    samples: Samples, members: Ints, states: Codes, control: Control
 ) -> tuple[Floats, Floats]:
     """Each mean and covariance is over the rows in which its variables are observed."""
-    size, rows, complete = len(statistics), len(samples.weights), not samples.incomplete.any()
-    products = np.zeros((size, size))
-    sums, totals = (np.zeros(size if complete else (size, size)) for _ in range(2))
-    step = max(_CELLS_PER_BATCH // max(size, 1), size // 4, 1)
+    size, rows, complete = len(members), len(samples.weights), not samples.incomplete.any()
+    step = min(rows, max(_CELLS_PER_BATCH // size, size // 4))
+    counted = step * samples.weights.max() <= _MOST_SINGLE and not (samples.weights % 1).any()
+    precision = np.float32 if counted else np.float64
+    # Where every row is complete, one line of ones stands for what all the statistics see.
+    held, seen = np.ones((size, step), precision), np.ones((1 if complete else size, step), precision)
+    products, sums, totals = np.zeros((size, size)), np.zeros((size, len(seen))), np.zeros((len(seen),) * 2)
+
+    def indicate(tile: slice) -> None:
+        own = codes[members[tile]]
+        held[tile] = (own == states[tile, :, None]).all(axis=1)
+        if not complete:
+            seen[tile] = (own != MISSING).all(axis=1)
+
+    def multiply(tile: slice) -> None:
+        weighted = held[tile] * weights
+        products[tile, tile.start :] += weighted @ held[tile.start :].T
+        sums[tile] += weighted @ seen.T
+        totals[tile, tile.start :] += seen[tile] * weights @ seen[tile.start :].T
+
     for start in range(0, rows, step):
         control.checkpoint("covariances", start, rows)
-        codes, roots = samples.codes[:, start : start + step], np.sqrt(samples.weights[start : start + step])
-        held = roots * np.array(
-            [(codes[members] == states[:, None]).all(0) for members, states in statistics]
-        )
-        seen = roots
-        if not complete:
-            seen = roots * np.array([(codes[members] != MISSING).all(0) for members, _ in statistics])
-        products += held @ held.T
-        sums += held @ seen.T
-        totals += seen @ seen.T
+        codes = samples.codes[:, start : start + step]
+        weights = samples.weights[start : start + step].astype(precision)
+        held, seen = held[:, : len(weights)], seen[:, : len(weights)]
+        map_tiles(indicate, size, control)
+        map_tiles(multiply, size, control)
+    for matrix in products, totals:
+        np.copyto(matrix, matrix.T, where=np.tri(len(matrix), dtype=np.bool_))
     totals[totals == 0] = 1.0
-    means = sums / totals
-    if complete:
-        return means, products / totals - np.outer(means, means)
-    return means.diagonal(), products / totals - means * means.T
+    means = np.broadcast_to(sums / totals, products.shape)
+    products /= totals
+    products -= means * means.T
+    return means.diagonal(), products
 
 
-def _uniform_moments(state_counts: Ints, statistics: list[tuple[Ints, Ints]]) -> tuple[Floats, Floats]:
-    means = np.array([np.prod(1 / state_counts[members]) for members, _ in statistics])
-    holders = np.repeat(np.arange(len(statistics)), [len(members) for members, _ in statistics])
-    variables, states = (np.concatenate(lists) for lists in zip(*statistics, strict=True))
-    ratios = np.ones((len(means), len(means)))
+def _uniform_moments(state_counts: Ints, members: Ints, states: Codes) -> tuple[Floats, Floats]:
+    means, ratios = np.ones(len(members)), np.ones((len(members), len(members)))
     for variable, count in enumerate(state_counts):
-        uses = variables == variable
-        ratios[np.ix_(holders[uses], holders[uses])] *= count * np.equal.outer(states[uses], states[uses])
+        uses = members == variable
+        holders = np.flatnonzero(uses.any(axis=1))
+        own = states[holders, uses[holders].argmax(axis=1)]
+        means[holders] /= count
+        ratios[np.ix_(holders, holders)] *= count * np.equal.outer(own, own)
     return means, np.outer(means, means) * (ratios - 1)

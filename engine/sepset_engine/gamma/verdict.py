@@ -7,10 +7,10 @@ import numpy as np
 
 from sepset_engine.arrays import Floats, Ints, Ragged
 from sepset_engine.control import Control
-from sepset_engine.graph import Graph
 
 PAIRS_REPORTED = 10
 NOT_TESTED = "Testing the pairs of this graph would take a while, so it was left out. Ask for it with `test`."
+SKIP_TEST = "With `test` off, Γ comes without it."
 
 _BYTES_PER_PAIR = 128
 
@@ -38,13 +38,15 @@ class Verdict:
     notes: tuple[str, ...] = ()
 
 
-def unjoined_pairs(graph: Graph, varying: Ints, control: Control) -> Ints:
-    """Among the variables that vary, in an undirected graph whose edges have their lower end first."""
-    count = len(graph.nodes)
-    control.require_memory(_BYTES_PER_PAIR * count**2 / 2, f"Testing all pairs of {count:,} variables")
+def unjoined_pairs(edges: Ints, varying: Ints, control: Control) -> Ints:
+    """Among the variables that vary, which ascend. Edges join only those, and have their lower end first."""
+    count = int(varying[-1]) + 1
+    control.require_memory(
+        _BYTES_PER_PAIR * count**2 / 2, f"Testing all pairs of {count:,} variables", SKIP_TEST
+    )
     unjoined = np.zeros((count, count), np.bool_)
     unjoined[np.ix_(varying, varying)] = True
-    unjoined[graph.edges[:, 0], graph.edges[:, 1]] = False
+    unjoined[edges[:, 0], edges[:, 1]] = False
     return np.ascontiguousarray(np.argwhere(np.triu(unjoined, 1)))
 
 
@@ -67,4 +69,6 @@ def _sidak(p_value: float, count: int) -> float:
 
 def largest(values: Floats, count: int) -> Ints:
     """The places of the largest values, in descending order."""
-    return np.argsort(-values, kind="stable")[:count]
+    least = np.partition(values, -count)[-count] if count < len(values) else -np.inf
+    places = np.flatnonzero(values >= least)
+    return places[np.argsort(-values[places], kind="stable")[:count]]

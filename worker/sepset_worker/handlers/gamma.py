@@ -9,6 +9,7 @@ from sepset_engine.gamma.solve import solve
 from sepset_worker.context import Context
 from sepset_worker.messages.blocks import block_parts, set_batches, value_batches
 from sepset_worker.messages.gamma_request import GammaInput
+from sepset_worker.messages.packed import fill
 from sepset_worker.messages.tables import column_batches
 
 
@@ -19,19 +20,20 @@ def run(spec: GammaSpec, context: Context) -> Iterator[GammaPart]:
     if given.reading:
         yield from (GammaPart(columns=batch) for batch in column_batches(given.reading))
     if tree := found.tree:
-        fill = Ragged(2 * np.arange(len(tree.fill_edges) + 1), tree.fill_edges.ravel())
+        chords = Ragged(2 * np.arange(len(tree.fill_edges) + 1), tree.fill_edges.ravel())
         yield from (GammaPart(cliques=batch) for batch in set_batches(tree.cliques))
-        yield from (GammaPart(fill_edges=batch) for batch in set_batches(fill))
+        yield from (GammaPart(fill_edges=batch) for batch in set_batches(chords))
     if density := found.factorization:
         yield from (GammaPart(cliques=batch) for batch in set_batches(density.cliques))
         for means in value_batches(density.means):
-            yield GammaPart(factorization=GammaPart.Factorization(means=means))
+            yield GammaPart(factorization=fill(GammaPart.Factorization(), means=means))
         for potentials in value_batches(density.potentials):
-            yield GammaPart(factorization=GammaPart.Factorization(potentials=potentials))
+            yield GammaPart(factorization=fill(GammaPart.Factorization(), potentials=potentials))
     origin = found.estimate, found.smoothing, found.shrinkage
-    yield from (
-        GammaPart(gamma=part) for part in block_parts(found.gamma, given.graph.nodes, given.states, *origin)
-    )
+    for blocks in block_parts(found.gamma, given.graph.nodes, given.states, *origin):
+        part = GammaPart()
+        part.gamma.CopyFrom(blocks)  # the constructor would encode and decode it
+        yield part
 
 
 def _summary(found: Solution, given: GammaInput) -> GammaPart.Summary:

@@ -8,6 +8,7 @@ from sepset.v1.blocks_pb2 import BlockMatrixPart, GammaEstimate
 from sepset_engine.arrays import Floats, Ragged, offsets_of
 from sepset_engine.blocks import BlockMatrix
 from sepset_worker.messages.batching import BATCH_BYTES, batches, spans
+from sepset_worker.messages.packed import fill
 
 _VALUES_PER_BATCH = 2 * BATCH_BYTES // 8
 
@@ -37,26 +38,27 @@ def block_parts(
         counts = sizes[batch.rows] * sizes[batch.columns]
         offsets = offsets_of(counts)
         for span in spans(8 * (counts + 1)):
-            values = value_batches(batch.values[offsets[span.start] : offsets[span.stop]])
+            first, *rest = value_batches(batch.values[offsets[span.start] : offsets[span.stop]]) or [
+                np.zeros(0)
+            ]
             part = BlockMatrixPart()
-            part.blocks.rows.extend(batch.rows[span].tolist())
-            part.blocks.columns.extend(batch.columns[span].tolist())
-            part.blocks.values.extend(next(values, []))
+            fill(part.blocks, rows=batch.rows[span], columns=batch.columns[span], values=first)
             yield part
-            for rest in values:
-                yield BlockMatrixPart(blocks=BlockMatrixPart.Blocks(values=rest))
+            for values in rest:
+                part = BlockMatrixPart()
+                fill(part.blocks, values=values)
+                yield part
 
 
 def set_batches(sets: Ragged) -> Iterator[BlockMatrixPart.Sets]:
     lengths = sets.lengths
     for span in spans(4 * (lengths + 1)):
         members = sets.values[sets.offsets[span.start] : sets.offsets[span.stop]]
-        yield BlockMatrixPart.Sets(lengths=lengths[span].tolist(), members=members.tolist())
+        yield fill(BlockMatrixPart.Sets(), lengths=lengths[span], members=members)
 
 
-def value_batches(values: Floats) -> Iterator[list[float]]:
-    for start in range(0, len(values), _VALUES_PER_BATCH):
-        yield values[start : start + _VALUES_PER_BATCH].tolist()
+def value_batches(values: Floats) -> list[Floats]:
+    return [values[start : start + _VALUES_PER_BATCH] for start in range(0, len(values), _VALUES_PER_BATCH)]
 
 
 def _variable(name: str, states: Sequence[str], width: int) -> BlockMatrixPart.Variable:

@@ -1,0 +1,56 @@
+"""Continuous columns, or their covariance matrix, as dense moments."""
+
+from functools import cached_property
+
+import numpy as np
+
+from sepset_engine.arrays import Bools, Floats, Ints
+from sepset_engine.control import Control
+from sepset_engine.covariance.tiles import inner_products
+from sepset_engine.structure import Covariance
+from sepset_engine.table import Table
+
+
+class GaussianSample:
+    """Its variables are the `varying` columns. `complete_size` weighs the rows that miss none of them."""
+
+    def __init__(self, data: Table | Covariance, varying: Ints, means: Floats, control: Control) -> None:
+        self._data, self.varying, self.means, self._control = data, varying, means, control
+        self.size = self.complete_size = data.sample_size
+        self.rows, self.complete = 0, True
+        if isinstance(data, Table):
+            self._columns = [data.columns[v].values for v in varying]
+            self._weights = np.ones(data.rows) if data.weights is None else data.weights
+            whole = self._observing(np.arange(len(varying)))
+            self.rows, self.complete = data.rows, bool((whole | (self._weights == 0)).all())
+            self.complete_size = float(self._weights[whole].sum())
+
+    @cached_property
+    def covariance(self) -> Floats:
+        """With the means in place of missing cells."""
+        if isinstance(self._data, Covariance):
+            return self._data.matrix[np.ix_(self.varying, self.varying)]
+        count = len(self.varying)
+        self._control.require_memory(
+            8 * count * (self.rows + 4 * count), f"The covariance of {count:,} columns"
+        )
+        cells, roots = np.empty((count, self.rows)), np.sqrt(self._weights / self.size)
+        for line, column, mean in zip(cells, self._columns, self.means, strict=True):
+            np.multiply(np.where(np.isnan(column), 0, column - mean), roots, out=line)
+        return inner_products(cells, cells, self._control)
+
+    def on(self, variables: Ints) -> tuple[Floats, float]:
+        """The covariance of the rows that observe these variables, and their number."""
+        if self.complete:
+            return self.covariance[np.ix_(variables, variables)], self.size
+        kept = self._observing(variables) & (self._weights > 0)
+        if not kept.any():
+            return np.eye(len(variables)), 0.0
+        cells, weights = [self._columns[v][kept] for v in variables], self._weights[kept]
+        return np.cov(cells, aweights=weights, bias=True), float(weights.sum())
+
+    def _observing(self, variables: Ints) -> Bools:
+        missing = np.zeros(len(self._weights), np.bool_)
+        for variable in variables:
+            missing |= np.isnan(self._columns[variable])
+        return ~missing
