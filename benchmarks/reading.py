@@ -77,10 +77,16 @@ def read_with_pyarrow(path, threads):
 
 def measure_here(reader, path, threads):
     read = {"sepset": read_with_sepset, "pyarrow": read_with_pyarrow}[reader]
+    (small := Path(path).with_name("small.csv")).write_text("a,b\n1,2\n3,4\n")
+    read(small, 1)
+    idle = peak_bytes()
     seconds, shape = timed(partial(read, Path(path), int(threads)), repeats=2)
-    # Linux only: unlike ru_maxrss, this peak is not inherited from the parent.
-    peak = int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
-    print(json.dumps([seconds, peak, shape]))
+    print(json.dumps([seconds, peak_bytes(), idle, shape]))
+
+
+def peak_bytes():
+    """Linux only: unlike ru_maxrss, this peak is not inherited from the parent."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024
 
 
 def measure(reader, path, threads):
@@ -93,8 +99,8 @@ def compare_csv(name, folder):
     write_csv(path, *CSV_CASES[name])
     size = path.stat().st_size
     for threads in (1, 2):
-        ours, peak, shape = measure("sepset", path, threads)
-        theirs, their_peak, their_shape = measure("pyarrow", path, threads)
+        ours, peak, idle, shape = measure("sepset", path, threads)
+        theirs, their_peak, _, their_shape = measure("pyarrow", path, threads)
         assert shape == their_shape
         yield {
             "file": name,
@@ -104,6 +110,7 @@ def compare_csv(name, folder):
             "pyarrow s": theirs,
             "time / pyarrow's": ours / theirs,
             "sepset peak / file": peak / size,
+            "of which libraries": idle / size,
             "pyarrow peak / file": their_peak / size,
         }
 

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.table import Kind
-from sepset_worker.tables import rows
+from sepset_worker.tables import delimited, rows
 from tests.tables.samples import CLEAN, SURVEY, as_csv, cells, read, saved, source, summary, survey
 
 HEADER, BODY = CLEAN.split("\n", 1)
@@ -97,6 +97,7 @@ ROW_NAMES = {
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(rows, "BLOCK_BYTES", 256)
+    monkeypatch.setattr(delimited, "THREADED_BYTES", 0)
 
 
 def test_the_clean_file_holds_what_was_written():

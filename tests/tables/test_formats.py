@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyreadstat
 import pytest
 import xlwt
+from pyarrow import parquet
 
 from sepset_engine.errors import InvalidInputError, TooLargeError
 from sepset_engine.table import Kind
@@ -263,3 +264,27 @@ print([column.name for column in reading.left_out], sorted(sys.modules.keys() & 
 """
     printed = subprocess.check_output([sys.executable, "-c", script, *unwanted.split()], input=save(frame))
     assert printed.strip() == b"['month'] []"
+
+
+@pytest.mark.parametrize("kind", [pa.string(), pa.large_string(), pa.string_view()])
+def test_a_null_is_missing_whatever_text_lies_under_it(kind):
+    texts = pa.array(["a", "hidden", "b", "a"], kind)
+    masked = pa.Array.from_buffers(kind, 4, [pa.py_buffer(bytes([0b1101])), *texts.buffers()[1:]])
+    frame = pa.table({"x": masked, "y": pa.nulls(4, kind), "z": pa.array([""] * 4, kind)})
+    for content in (as_ipc(frame, batch_rows=3), saved(lambda file: parquet.write_table(frame, file))):
+        assert list(map(cells, read(content).table.columns)) == [
+            ["a", None, "b", "a"],
+            [None] * 4,
+            [None] * 4,
+        ]
+
+
+@pytest.mark.parametrize("index_type", ["int8", "uint8", "int16", "uint32", "int64"])
+def test_categories_with_any_type_of_index(index_type):
+    indices = pa.array([1, None, 0, 2], index_type)
+    frame = {
+        "x": pa.DictionaryArray.from_arrays(indices, ["b", "a", None]),
+        "y": pa.DictionaryArray.from_arrays(indices, list("cba")),
+    }
+    x, y = read(as_ipc(frame, batch_rows=1)).table.columns
+    assert (cells(x), cells(y)) == (["a", None, "b", None], ["b", None, "c", "a"])

@@ -85,6 +85,7 @@ class Sheet:
     options: ReadOptions
     control: Control
     model_states: Mapping[str, tuple[str, ...] | None] | None = None
+    infers_types: bool = False
 
     names: list[str] = field(default_factory=list)
     cells: dict[int, Cells] = field(default_factory=dict)

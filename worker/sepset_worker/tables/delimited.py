@@ -2,8 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import chain, islice
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain, islice, starmap
 from typing import TypeVar
 
 import numpy as np
@@ -14,6 +14,8 @@ from sepset_worker.tables.rows import Block, DelimitedText, Dialect
 from sepset_worker.tables.scanning import IRREGULAR, PADDING, split_rows
 from sepset_worker.tables.text_batch import TextBatch
 from sepset_worker.tables.text_column import Piece, TextColumn, read_pieces
+
+THREADED_BYTES = 500_000  # a block, if gzipped; below it, starting a thread is a noticeable cost
 
 Part = TypeVar("Part")
 Outcome = TypeVar("Outcome")
@@ -38,15 +40,19 @@ def fill(sheet: Sheet, layout: Layout, parts: Iterable[Part], split: Callable[[P
         return lines, batch, read_pieces(batch, columns, sheet)
 
     size = expected_rows = 0
-    for lines, batch, pieces in _ahead(read, iter(parts), sheet.control.threads):
+
+    def add(lines: Sequence[int], batch: TextBatch, pieces: list[Piece]) -> None:
+        nonlocal size, expected_rows
         sheet.lines.append(lines)
         sheet.rows += batch.rows
         size += len(batch.content)
         if expected_rows < sheet.rows:
-            expected_rows = int(1.05 * sheet.rows * sheet.source.size / max(size, 1))
+            expected_rows = int(1.05 * sheet.rows * sheet.source.size / size)
         for column, piece in pieces:
             column.add(piece, batch, expected_rows)
-        del batch, pieces
+
+    threads = sheet.control.threads if sheet.source.size > THREADED_BYTES else 1
+    for _ in starmap(add, _ahead(read, iter(parts), threads)):
         sheet.require_memory(sum(column.nbytes for column in columns))
         sheet.control.checkpoint(STAGE, sheet.rows, 0)
     sheet.cells = {column.position: column.cells() for column in columns}
@@ -54,13 +60,11 @@ def fill(sheet: Sheet, layout: Layout, parts: Iterable[Part], split: Callable[[P
 
 def _ahead(function: Callable[[Part], Outcome], parts: Iterator[Part], threads: int) -> Iterator[Outcome]:
     """`map`, with the other threads at work on the next parts while the caller uses this one."""
-    first = list(islice(parts, threads))
-    if len(first) < 2:
-        yield from map(function, chain(first, parts))
+    if threads == 1:
+        yield from map(function, parts)
         return
     with ThreadPoolExecutor(threads) as pool:
-        started: deque[Future[Outcome]] = deque(pool.submit(function, part) for part in first)
-        del first
+        started = deque(pool.submit(function, part) for part in islice(parts, threads))
         while started:
             yield started.popleft().result()
             started.extend(pool.submit(function, part) for part in islice(parts, 1))

@@ -1,6 +1,6 @@
 """Reads a symmetric matrix: whole or one triangle, with or without names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import chain
 
@@ -11,8 +11,8 @@ from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.names import Names
 from sepset_worker.source import Source
-from sepset_worker.tables.cells import STAGE, Labels, Sheet
-from sepset_worker.tables.coding import as_floats
+from sepset_worker.tables.cells import STAGE, Cells, Labels, Numbers, Sheet
+from sepset_worker.tables.coding import as_floats, usable
 from sepset_worker.tables.formats import Format, recognise
 from sepset_worker.tables.layout import Row
 from sepset_worker.tables.numerals import AMBIGUOUS, Numerals
@@ -118,14 +118,20 @@ def _grid_of_columns(sheet: Sheet) -> Grid:
             del cells[position]
     if len(cells) != sheet.rows:
         raise _not_square(sheet, sheet.rows, len(cells))
-    # Plain numbers are checked all at once, later.
-    columns = [
-        column
-        if isinstance(column, np.ndarray) and not sheet.options.missing
-        else as_floats(column, sheet.names[at], sheet)
-        for at, column in cells.items()
-    ]
-    return [sheet.names[position] for position in cells], row_names, np.array(columns, np.float64).T
+    names = [sheet.names[position] for position in cells]
+    return names, row_names, _stacked(cells.values(), names, sheet)
+
+
+def _stacked(columns: Iterable[Cells], names: list[str], sheet: Sheet) -> Floats:
+    """Infinities are found later, all at once."""
+
+    def numbers(cells: Cells, name: str) -> Numbers:
+        if sheet.options.missing:
+            return as_floats(cells, name, sheet)
+        cells = usable(cells, name, sheet)
+        return Numerals(cells, name, sheet).floats() if isinstance(cells, Labels) else cells
+
+    return np.array(list(map(numbers, columns, names)), np.float64).T
 
 
 def _grid_of_rows(all_rows: Sequence[Row], sheet: Sheet) -> Grid:
@@ -176,4 +182,4 @@ def _values(rows: list[tuple[str, ...]], names: list[str], sheet: Sheet) -> Floa
     )
     sheet.control.checkpoint(STAGE, 0, 0)
     columns = TextBatch.of_cells(chain.from_iterable(padded), size).read(range(size), [0] * size, sheet)
-    return np.array([as_floats(column, name, sheet) for column, name in zip(columns, names, strict=True)]).T
+    return _stacked(columns, names, sheet)

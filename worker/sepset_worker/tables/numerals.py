@@ -19,7 +19,7 @@ from sepset_worker.tables.spelling import (
 FEW_LEVELS = 11  # a scale from 0 to 10
 SAMPLED_SPELLINGS = 256
 UNITS = "%$€£¥"
-NO_NUMBER = "is not a number. Correct it, add it to `missing`, or make the column categorical in `types`."
+ADVICE = " Correct it, add it to `missing`, or make the column categorical in `types`."
 AMBIGUOUS = "may have a decimal mark or a thousands separator. Give `decimal` as '.' or ','."
 
 
@@ -64,7 +64,8 @@ class Numerals:
     def numbers(self) -> list[float]:
         """`values`, once no cell is a word or in doubt."""
         if self.has_words:
-            self._refuse([number is None for number in self._numbers], NO_NUMBER)
+            problem = "is not a number." + (ADVICE if self._sheet.infers_types else "")
+            self._refuse([number is None for number in self._numbers], problem)
         if not self._decimal and any(doubtful := list(map(is_ambiguous, self._bare))):
             self._refuse(doubtful, AMBIGUOUS)
         return self.values

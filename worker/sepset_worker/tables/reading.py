@@ -43,7 +43,7 @@ class Reading:
 
 
 def read_table(source: Source, options: ReadOptions, control: Control) -> Reading:
-    sheet = Sheet(source, options, control)
+    sheet = Sheet(source, options, control, infers_types=True)
     recognise(source).fill(sheet)
     if sheet.rows < 2:
         raise InvalidInputError(f"{source.name} has only one row of data; at least two are needed.")
