@@ -1,11 +1,9 @@
 """Any model that can be stored and queried."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from sepset_engine.arrays import Floats, Ragged, offsets_of
+from sepset_engine.arrays import Floats
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.gaussian_model import GaussianModel
 
@@ -21,16 +19,3 @@ class Model:
     distribution: FactorModel | GaussianModel
     bins: Mapping[str, Floats] = field(default_factory=dict)
     hidden: tuple[str, ...] = ()
-
-
-def factor_model_of(
-    variables: tuple[str, ...],
-    states: tuple[tuple[str, ...], ...],
-    scopes: Sequence[Sequence[int]],
-    tables: Sequence[Floats],
-    *,
-    directed: bool = False,
-) -> FactorModel:
-    offsets = offsets_of(np.array([table.size for table in tables], np.int64))
-    values = np.concatenate([np.empty(0), *(table.ravel() for table in tables)])
-    return FactorModel(variables, states, Ragged.of(scopes), offsets, values, directed)

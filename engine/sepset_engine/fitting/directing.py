@@ -2,12 +2,12 @@
 
 import numpy as np
 
+from sepset_engine.arrays import Ragged, offsets_of
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.inference.plan import compile_plan
 from sepset_engine.inference.sum_product import clique_marginals
-from sepset_engine.model import factor_model_of
 from sepset_engine.triangulation.moral import graph_of
 from sepset_engine.triangulation.triangulate import triangulate
 
@@ -33,4 +33,6 @@ def as_bayesian_network(model: FactorModel, control: Control, advice: str) -> Fa
             families[scope[-1]] = scope, np.divide(joint, margin, out=uniform, where=margin > 0)
             joint, scope = margin[..., 0], scope[:-1]
     scopes, tables = zip(*(families[variable] for variable in sorted(families)), strict=True)
-    return factor_model_of(model.variables, model.states, scopes, tables, directed=True)
+    offsets = offsets_of(np.array([table.size for table in tables]))
+    values = np.concatenate([table.ravel() for table in tables])
+    return FactorModel(model.variables, model.states, Ragged.of(scopes), offsets, values, directed=True)
