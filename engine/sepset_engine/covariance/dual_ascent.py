@@ -29,6 +29,7 @@ class DualAscent:
             np.zeros(sample.shape) for _ in range(5)
         )
         self._log_dets: deque[float] = deque(maxlen=_MEMORY)
+        self._length = 1.0
 
     def covariance(self) -> Floats:
         return _mirrored(self._covariance)

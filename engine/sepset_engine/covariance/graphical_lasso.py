@@ -21,8 +21,10 @@ _LEAST_BATCH = 24
 # Sweeps beat the dual ascent while a statistic has edges to at most this share of the others, and a few more.
 _DENSE, _FEW = 0.3, 14
 _PROBES = 6
+# A probe's tolerance, as a share of the penalty.
 _ROUGH = 0.5
 _FIRST_RELAXATION = 1.2
+# A smaller component is solved before a thread could start.
 _LEAST_SHARED = 200
 
 Scratch = tuple[Floats, Ints, Floats, Floats, Floats]
@@ -112,8 +114,8 @@ class GraphicalLasso:
         )
 
     def _is_dense(self, probes: range) -> bool:
-        squares = sum(int(np.count_nonzero(self._slopes[j])) ** 2 for j in probes)
-        return squares > len(probes) * (_DENSE * len(self.sample) + _FEW) ** 2
+        edges = sum(int(np.count_nonzero(self._slopes[j])) for j in probes)
+        return edges / len(probes) > _DENSE * len(self.sample) + _FEW
 
     def _ascend(self, fresh: bool) -> Solution | None:
         """None if it stalls. The sweeps then go on from where it got to."""

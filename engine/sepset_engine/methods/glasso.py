@@ -4,11 +4,12 @@ import math
 from heapq import heappop, heappush
 
 import numpy as np
+from scipy.linalg import lapack
 
 from sepset_engine.arrays import Floats
 from sepset_engine.control import Control
 from sepset_engine.covariance.graphical_lasso import GraphicalLasso, Solution, solve_by_components
-from sepset_engine.covariance.repair import Repair, definite_log_det, repair
+from sepset_engine.covariance.repair import Repair, repair
 from sepset_engine.covariance.statistics import column_correlation
 from sepset_engine.covariance.tiles import serial_blas
 from sepset_engine.errors import InvalidInputError
@@ -86,7 +87,8 @@ def _choose(
         nonlocal best
         control.checkpoint("penalty path", len(edges), 0)
         solution = solver.solve(levels[point])
-        fit = float(np.vdot(sample, solution.precision)) - definite_log_det(solution.precision, control)
+        root, _ = lapack.dpotrf(solution.precision.T, lower=True, clean=False)
+        fit = float(np.vdot(sample, solution.precision) - 2 * np.log(root.diagonal()).sum())
         deviances[point], edges[point] = sample_size * fit, (np.count_nonzero(solution.precision) - size) / 2
         ebic = extended_bic(deviances[point], edges[point], sample_size, price)
         if (ebic, -levels[point]) < (best[2], -best[1]):
