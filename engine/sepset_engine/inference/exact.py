@@ -40,7 +40,7 @@ Question = Callable[[Potentials, Codes], tuple[Floats, NDArray[Any]]]
 
 # Past either of these, triangulating again without a case's observed variables saves more than it costs.
 HEAVY_CLIQUE = 1 << 22
-HEAVY_BYTES = 300 << 20
+HEAVY_BYTES = 160 << 20
 # Passes over so many bytes take about as long as triangulating again.
 QUICK_BYTES = 30 << 20
 # How far from 1 a table's rows may sum if it is to be pruned: no further than arithmetic takes them, or,

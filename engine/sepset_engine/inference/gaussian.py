@@ -86,7 +86,7 @@ class Conditional:
         if (self._pivots <= 0).any() or (self._factor.perm_r != self._factor.perm_c).any():
             raise InvalidInputError(_INDEFINITE)
         # The log density of each pattern's free variables at their mean.
-        self.log_peaks = self._spread(np.log(self._pivots / (2 * math.pi))).sum(axis=1) / 2
+        self.log_peaks: Floats = self._spread(np.log(self._pivots / (2 * math.pi))).sum(axis=1) / 2
 
     def complete(self, cases: Floats) -> tuple[Floats, Floats]:
         """The cases with their conditional means filled in, and the log density of their observed values.
@@ -106,7 +106,7 @@ class Conditional:
             return self.log_peaks
         others = self._free.copy()
         others[:, variables] = False
-        return np.asarray(self.log_peaks - Conditional(self._gaussian, others).log_peaks)
+        return self.log_peaks - Conditional(self._gaussian, others).log_peaks
 
     def covariances(self, variables: Ints, control: Control) -> Floats:
         size = 32 * len(variables) * self._free.size
@@ -117,7 +117,7 @@ class Conditional:
         units[places, unobserved] = 1
         covariances = np.zeros((len(self._free), len(variables), len(variables)))
         covariances[patterns, unobserved] = self._factor.solve(units)[places]
-        return np.asarray((covariances + covariances.swapaxes(1, 2)) / 2)
+        return (covariances + covariances.swapaxes(1, 2)) / 2
 
     def variances(self) -> Floats:
         lower = self._factor.L.tocsr()
