@@ -233,6 +233,15 @@ def test_words_and_numbers_may_each_fill_a_block(threads):
     assert cells(column) == texts
 
 
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("threads", [1, 3])
+def test_codes_may_start_with_blocks_of_numbers(threads):
+    texts = [str(row % 30) for row in range(900)] + [f"V{row % 25}" for row in range(900)] + ["7"] * 300
+    texts[5] = None
+    content = "\n".join(["a", *(text or "NA" for text in texts)])
+    assert cells(read(content, control=Control(threads), delimiter=",").table.columns[0]) == texts
+
+
 @pytest.mark.parametrize("count", [5, 50])
 def test_a_missing_code_with_a_decimal_comma(count):
     content = "a;b\n-9,5;y\n" + "".join(f"{row},25;n\n" for row in range(count))

@@ -42,9 +42,8 @@ class TextBatch:
         """The cells come row by row."""
         cells = [text.encode(errors="replace") for text in texts]
         offsets = offsets_of(np.fromiter(map(len, cells), np.int64, len(cells))).astype(np.int32)
-        return cls(
-            b"".join([*cells, bytes(PADDING)]), offsets[:-1] - 1, offsets[1:], len(cells) // width, width
-        )
+        content = b"".join([*cells, bytes(PADDING)])
+        return cls(content, offsets[:-1] - 1, offsets[1:], len(cells) // width, width)
 
     def read(self, positions: Sequence[int], patience: Sequence[int], sheet: Sheet) -> list[Floats | Labels]:
         """A column with more spellings than its `patience` comes as numbers, if they are plainly written."""
@@ -92,6 +91,5 @@ class TextBatch:
 
 def _packed(nulls: frozenset[str]) -> Bytes:
     spellings = sorted((null.encode() for null in nulls), key=len)
-    return np.frombuffer(
-        b"".join(bytes([len(null)]) + null for null in spellings if len(null) < 256), np.uint8
-    )
+    packed = b"".join(bytes([len(null)]) + null for null in spellings if len(null) < 256)
+    return np.frombuffer(packed, np.uint8)

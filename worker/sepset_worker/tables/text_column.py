@@ -11,7 +11,7 @@ from sepset_engine.table import MISSING
 from sepset_worker.tables.cells import DATES, Cells, Labels, Sheet, Unusable
 from sepset_worker.tables.numerals import Numerals, are_many_words
 from sepset_worker.tables.scanning import recode
-from sepset_worker.tables.spelling import are_dates
+from sepset_worker.tables.spelling import are_dates, number_label
 from sepset_worker.tables.text_batch import NEVER, TextBatch
 
 FEW_SPELLINGS = 16  # a scale has no more, with those for a missing cell
@@ -29,14 +29,15 @@ class TextColumn:
 
     def __init__(self, name: str, position: int, sheet: Sheet) -> None:
         self._name, self.position, self._sheet = name, position, sheet
-        self._values: NDArray[Any] = np.empty(0, np.int16)
-        self._rows = 0
-        self._codes = {"": MISSING}
-        self._counts = [0]
+        self._hold_labels()
         self._learn(sheet.states.get(name) or ())
-        self._holds_numbers = False
-        self.patience = NEVER if sheet.is_discrete(name) else FEW_SPELLINGS
         self.unusable: Unusable | None = None
+
+    def _hold_labels(self) -> None:
+        self._values: NDArray[Any] = np.empty(0, np.int16)
+        self._rows, self._codes, self._counts = 0, {"": MISSING}, [0]
+        self._holds_numbers = False
+        self.patience = NEVER if self._sheet.is_discrete(self._name) else FEW_SPELLINGS
 
     @property
     def nbytes(self) -> int:
@@ -45,21 +46,18 @@ class TextColumn:
     def add(self, piece: Floats | Labels, batch: TextBatch, expected_rows: int) -> None:
         if self.unusable:
             return
-        if not (self._holds_numbers or isinstance(piece, Labels)):
-            numerals = (
-                self._numerals(self._values[: self._rows]) if self._rows and self.patience != NEVER else None
-            )
-            if self.patience == NEVER or (numerals and numerals.has_words):
-                [piece] = batch.read([self.position], [NEVER], self._sheet)
-            else:
-                self._hold_numbers(numerals.floats() if numerals else np.empty(0))
+        if not (isinstance(piece, Labels) or self._turns_to_numbers()):
+            [piece] = batch.read([self.position], [NEVER], self._sheet)
         if not isinstance(piece, Labels):
             self._extend(batch.rows, expected_rows)[:] = piece
-        elif self._holds_numbers:
-            numbers = Numerals(piece, self._name, self._sheet, self._rows).floats()
-            self._extend(batch.rows, expected_rows)[:] = numbers
-        else:
-            self._add_labels(piece, expected_rows)
+            return
+        if self._holds_numbers:
+            numerals = Numerals(piece, self._name, self._sheet, self._rows)
+            if not (numerals.has_words and self._turns_to_labels()):
+                numbers = numerals.floats()
+                self._extend(batch.rows, expected_rows)[:] = numbers
+                return
+        self._add_labels(piece, expected_rows)
 
     def cells(self) -> Cells:
         values = self._values[: self._rows]
@@ -71,6 +69,26 @@ class TextColumn:
 
     def _numerals(self, codes: NDArray[Any]) -> Numerals:
         return Numerals(self._labels(codes), self._name, self._sheet)
+
+    def _turns_to_numbers(self) -> bool:
+        if self._holds_numbers or self.patience == NEVER:
+            return self._holds_numbers
+        if not self._rows:
+            self._hold_numbers(np.empty(0))
+        elif not (numerals := self._numerals(self._values[: self._rows])).has_words:
+            self._hold_numbers(numerals.floats())
+        return self._holds_numbers
+
+    def _turns_to_labels(self) -> bool:
+        """In a sorted file, a few numbers may turn out to be the first of some codes."""
+        levels, codes = np.unique(self._values[: self._rows], return_inverse=True)
+        if len(levels) > MANY_SPELLINGS:
+            return False
+        mark = self._sheet.decimal or "."
+        spellings = ["" if np.isnan(level) else number_label(level).replace(".", mark) for level in levels]
+        self._hold_labels()
+        self._add_labels(Labels(codes.astype(np.int32), spellings), len(codes))
+        return True
 
     def _hold_numbers(self, numbers: Floats) -> None:
         self._values, self._rows, self._codes = numbers, len(numbers), {}
