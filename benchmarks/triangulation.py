@@ -1,4 +1,4 @@
-"""Triangulation against published optima, pyAgrum and NetworkX.
+"""Triangulation against published optima, pyAgrum and NetworkX. Every time starts from the file.
 
 python -m benchmarks.triangulation [networks] [treewidth] [scale], or the names of single graphs.
 """
@@ -24,10 +24,15 @@ def chosen_rows(folder, column, cases):
         return [row for row in csv.DictReader(file) if folder in cases or row[column] in cases]
 
 
-def ours(lab, path, repeats=3):
-    """The default search with its time, and the search of one second. Each time includes reading the file."""
-    seconds, default = timed(lambda: lab.triangulate(path).result(), repeats)
-    return seconds, default, lab.triangulate(path, seconds=1).result()
+def default_search(path):
+    # A new client has not seen the file, and so must read it.
+    with sepset.connect("embedded") as lab:
+        return lab.triangulate(path).result()
+
+
+def ours(lab, path):
+    """The default search with its time from the file, and the search of one second."""
+    return *timed(lambda: default_search(path)), lab.triangulate(path, seconds=1).result()
 
 
 def network_row(lab, row):
@@ -46,29 +51,33 @@ def network_row(lab, row):
     }
 
 
-def networkx_graph(path):
+def pace_graph(path):
     with gzip.open(path, "rt") as file:
         problem, *edges = (line.split() for line in file if not line.startswith("c"))
-    graph = nx.empty_graph(int(problem[2]))
-    graph.add_edges_from((int(a) - 1, int(b) - 1) for a, b in edges)
-    return graph
+    return int(problem[2]), [(int(a) - 1, int(b) - 1) for a, b in edges]
 
 
-def pyagrum_seconds(network):
+def networkx_search(path):
+    count, edges = pace_graph(path)
+    graph = nx.empty_graph(count)
+    graph.add_edges_from(edges)
+    return treewidth_min_fill_in(graph)
+
+
+def pyagrum_search(path):
+    count, edges = pace_graph(path)
     graph = gum.UndiGraph()
-    for node in network:
-        graph.addNodeWithId(node)
-    for a, b in network.edges:
+    graph.addNodes(count)
+    for a, b in edges:
         graph.addEdge(a, b)
-    return timed(lambda: gum.JunctionTreeGenerator().junctionTree(graph), 1)[0]
+    return gum.JunctionTreeGenerator().junctionTree(graph)
 
 
 def treewidth_row(lab, row):
     path = DATA / "treewidth" / f"{row['instance']}.gr.gz"
     seconds, default, searched = ours(lab, path)
-    network = networkx_graph(path)
     skipped = row["instance"] in TOO_SLOW_FOR_NETWORKX
-    theirs = math.nan if skipped else timed(lambda: treewidth_min_fill_in(network), 1)[0]
+    theirs = math.nan if skipped else timed(lambda: networkx_search(path), 1)[0]
     return {
         "graph": row["instance"],
         "optimum": int(row["optimal_width"]) if row["optimal_width"] else "",
@@ -77,7 +86,7 @@ def treewidth_row(lab, row):
         "pyAgrum": int(row["pyagrum_width"]),
         "NetworkX": min(int(row["networkx_min_fill_width"]), int(row["networkx_min_degree_width"])),
         "default, s": seconds,
-        "pyAgrum, s": pyagrum_seconds(network),
+        "pyAgrum, s": timed(lambda: pyagrum_search(path))[0],
         "NetworkX, s": theirs,
         "NetworkX over default": theirs / seconds,
     }

@@ -120,7 +120,7 @@ def test_each_greedy_step_takes_a_node_of_least_fill(graph, heuristic):
 
 @pytest.mark.parametrize(
     "network",
-    [nx.gnm_random_graph(330, 480, 1), nx.barabasi_albert_graph(300, 2, 1), nx.gnp_random_graph(70, 0.3, 1)],
+    [nx.gnm_random_graph(400, 560, 1), nx.barabasi_albert_graph(300, 2, 1), nx.gnp_random_graph(70, 0.3, 1)],
 )
 def test_the_first_pass_is_networkxs_least_fill_and_the_result_no_larger(network):
     graph = numbered(network.edges, len(network))
@@ -129,7 +129,9 @@ def test_the_first_pass_is_networkxs_least_fill_and_the_result_no_larger(network
     order, *_ = greedy.eliminate(groups, ends, log_states, 0, greedy.FILL, 0.0, random, math.inf, 10**9)
     theirs = nx.compose_all([network, *map(nx.complete_graph, treewidth_min_fill_in(network)[1])])
     assert nx.utils.edges_equal(eliminated(network, order.tolist()).edges, theirs.edges)
-    assert triangulate(graph, CONTROL).total_size <= total_size(theirs, graph)
+    tree = triangulate(graph, CONTROL)
+    assert tree.total_size <= total_size(theirs, graph)
+    assert tree.width < max(map(len, nx.find_cliques(theirs)))
 
 
 def test_state_counts_choose_the_chord():

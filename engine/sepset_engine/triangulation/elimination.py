@@ -40,6 +40,11 @@ def smaller(best: Elimination, rival: Elimination) -> Elimination:
     return rival if gain > greedy.TOLERANCE else best
 
 
+def smaller_and_no_wider(best: Elimination, rival: Elimination) -> Elimination:
+    """For equal state counts."""
+    return best if rival.log_largest > best.log_largest + greedy.TOLERANCE else smaller(best, rival)
+
+
 def narrower(best: Elimination, rival: Elimination) -> Elimination:
     return min(best, rival, key=lambda tree: (tree.width, tree.log_total))
 

@@ -5,15 +5,15 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from sepset_engine.arrays import Floats, Ints
 from sepset_engine.jit import kernel
-from sepset_engine.triangulation.cliques import NONE, ZERO, filled, inner
+from sepset_engine.triangulation.cliques import ZERO, filled, inner
 from sepset_engine.triangulation.neighbourhoods import (
     BITS,
     KEY,
     NEXT,
     WORD_IN_KEY,
+    add_bits,
+    compacted,
     empty_table,
-    key_of,
-    rebuilt,
     slot_of,
 )
 
@@ -24,6 +24,10 @@ FILL, TABLE_SIZE, FILL_PER_DEGREE, WEIGHTED_FILL, WEIGHTED_FILL_PER_DEGREE = HEU
 TOLERANCE = 1e-9
 # Of nodes that are otherwise equal, the first goes first.
 _TIE = 1e-7
+# Larger sets than this are slow to join once their nodes are scattered among those that are gone.
+_SCATTERED = 6
+# A look-up in a larger table than this is likely to miss the processor's cache, and counts for more steps.
+_CACHED_SLOTS = 1 << 20
 
 
 @inner
@@ -81,22 +85,23 @@ def eliminate(
     cut short if its total table size passes the bound, or the steps pass their limit.
     """
     count, word_count = len(log_states), (len(log_states) + 63) >> 6
+    lists = np.empty((15, count), np.int64)  # at once, since pieces are many and small
     # `fill` sums the products of weights over the pairs of neighbours that are not joined.
-    lists = np.empty((13, count), np.int64)
     fill, weights, weight_around, degrees, covered = lists[0], lists[1], lists[2], lists[3], lists[4]
     heap, places, stale, is_stale, heads = lists[5], lists[6], lists[7], lists[8], lists[9]
-    members, words, order = lists[10], lists[11], lists[12]
+    members, words, order, labels, nodes = lists[10], lists[11], lists[12], lists[13], lists[14]
+    left, joining, used = filled(word_count, ZERO), filled(word_count, ZERO), 0
     log_sizes, scores = np.empty(count, np.float64), np.empty(count, np.float64)
     for node in range(count):
         fill[node] = weight_around[node] = degrees[node] = covered[node] = 0
         places[node] = heads[node] = -1
+        labels[node] = nodes[node] = node
+        left[node >> 6] |= 1 << (node & 63)
         stale[node], is_stale[node], weights[node], log_sizes[node] = node, 1, 1, log_states[node]
         if heuristic >= WEIGHTED_FILL:
             # Capped, so that sums of products stay exact.
             weights[node] = int(np.exp(min(log_states[node], 7.0)) + 0.5)
-    left, joining = filled(word_count, NONE), filled(word_count, ZERO)
-    table, used = empty_table(count, count * min(word_count, 4) // 2), 0
-    stride = len(table) // count
+    table, stride = empty_table(count, count * min(word_count, 4) // 2)
     stale_count, heap_size, done, total, steps = count, ZERO, 0, 0.0, 200 + 10 * count
 
     # Each turn joins a set of nodes: first the groups, then the neighbours of each node that goes.
@@ -111,7 +116,7 @@ def eliminate(
             for i in range(stale_count):
                 other = stale[i]
                 is_stale[other] = 0
-                if other >= pinned and left[other >> 6] >> (other & 63) & 1:
+                if other >= pinned and labels[other] >= 0:
                     jitter = noise * uniform(random)
                     scores[other] = _score(heuristic, fill[other], degrees[other], log_sizes[other], jitter)
                     if fill[other]:
@@ -132,24 +137,27 @@ def eliminate(
                 word = table[slot, KEY] & WORD_IN_KEY
                 bits, slot = table[slot, BITS] & left[word], table[slot, NEXT]
                 while bits:
-                    members[size] = word << 6 | trailing_zeros(bits)
+                    members[size] = nodes[word << 6 | trailing_zeros(bits)]
                     bits &= bits - 1
                     size += 1
 
+        joined = size if node < 0 or fill[node] else 0
+        room = joined * min(joined, len(left))
+        is_full = 3 * (used + room) > 2 * len(table) and stride < len(left)
+        if is_full or (joined > _SCATTERED and 3 * (count - done) < 64 * (len(left) - 1)):
+            table, stride, used, left, nodes = compacted(table, heads, left, nodes, labels, room)
+
         # Each member is joined to those before it, which `joining` holds as bits in the words listed.
         listed = 0
-        for place in range(size if node < 0 or fill[node] else 0):
-            member = members[place]
+        for place in range(joined):
+            member, label = members[place], labels[members[place]]
             if steps > step_limit:
                 break
-            if 3 * (used + listed + place) > 2 * len(table) and stride < word_count:
-                table, used = rebuilt(table, heads, left, listed + place)
-                stride = len(table) // count
             steps += 2 + 2 * listed
             for i in range(listed):
-                missing = joining[words[i]] & ~table[slot_of(table, stride, member, words[i]), BITS]
+                missing = joining[words[i]] & ~table[slot_of(table, stride, label, words[i]), BITS]
                 while missing:
-                    a, b = member, words[i] << 6 | trailing_zeros(missing)
+                    a, b = member, nodes[words[i] << 6 | trailing_zeros(missing)]
                     missing &= missing - 1
                     if degrees[a] > degrees[b]:
                         a, b = b, a
@@ -159,7 +167,7 @@ def eliminate(
                         shared = table[slot, BITS] & left[word]
                         if shared:
                             previous = slot
-                            shared &= table[slot_of(table, stride, b, word), BITS]
+                            shared &= table[slot_of(table, stride, labels[b], word), BITS]
                         else:
                             # Its nodes are gone, so it leaves the list until it gets another.
                             table[slot, BITS] = 0
@@ -168,9 +176,9 @@ def eliminate(
                             else:
                                 table[previous, NEXT] = table[slot, NEXT]
                         slot = table[slot, NEXT]
-                        steps += 3
+                        steps += 3 if len(table) <= _CACHED_SLOTS else 12
                         while shared:
-                            other = word << 6 | trailing_zeros(shared)
+                            other = nodes[word << 6 | trailing_zeros(shared)]
                             shared &= shared - 1
                             fill[other] -= product
                             shared_weight += weights[other]
@@ -184,24 +192,22 @@ def eliminate(
                         weight_around[a] += weights[b]
                         log_sizes[a] += log_states[b]
                         degrees[a] += 1
-                        slot = slot_of(table, stride, a, b >> 6)
-                        if not table[slot, BITS]:
-                            used += table[slot, KEY] == 0
-                            table[slot, KEY], table[slot, NEXT], heads[a] = key_of(a, b >> 6), heads[a], slot
-                        table[slot, BITS] |= 1 << (b & 63)
+                        used += add_bits(
+                            table, stride, heads, a, labels[a], labels[b] >> 6, 1 << (labels[b] & 63)
+                        )
                         a, b = b, a
-            if not joining[member >> 6]:
-                words[listed] = member >> 6
+            if not joining[label >> 6]:
+                words[listed] = label >> 6
                 listed += 1
-            joining[member >> 6] |= 1 << (member & 63)
+            joining[label >> 6] |= 1 << (label & 63)
         for i in range(listed):
             joining[words[i]] = 0
         if steps > step_limit:
             break
 
         if node >= 0:
-            order[done], heads[node] = node, -1
-            left[node >> 6] ^= 1 << (node & 63)
+            left[labels[node] >> 6] ^= 1 << (labels[node] & 63)
+            order[done], labels[node] = node, -1
             done += 1
             for i in range(size):
                 other = members[i]

@@ -13,7 +13,13 @@ from sepset_engine.control import Control, format_bytes
 from sepset_engine.errors import TooLargeError
 from sepset_engine.triangulation import greedy
 from sepset_engine.triangulation.cliques import maximum_cardinality_order
-from sepset_engine.triangulation.elimination import Elimination, Eliminator, narrower, smaller
+from sepset_engine.triangulation.elimination import (
+    Elimination,
+    Eliminator,
+    narrower,
+    smaller,
+    smaller_and_no_wider,
+)
 from sepset_engine.triangulation.moral import BYTES_PER_PAIR, neighbours_of
 
 # Effort is counted in steps, so that a result can be reproduced. A step takes a nanosecond or two.
@@ -24,7 +30,7 @@ _STEPS_PER_ROUND = 10_000
 # Inference spends about this long on one entry of a table.
 _STEPS_PER_ENTRY = 2
 # Without state counts no inference is in view, and the search costs no more than this many greedy passes.
-_PASSES_WITHOUT_COUNTS = 10
+_PASSES_WITHOUT_COUNTS = 5
 # The default search also ends once it has long gone without a gain of this share.
 _PATIENCE, _GAIN = 2_000_000, 0.001
 
@@ -54,6 +60,7 @@ class Search:
         control.require_memory(_BYTES_PER_ITEM * self._size, "Triangulating this graph")
         self._graph = Eliminator(edges, neighbours_of(edges, len(states)), np.log(states))
         self._has_counts = has_counts
+        self._better = smaller if has_counts else smaller_and_no_wider
         self._later_passes = _PASSES[1:-1] if (states == states[:1]).all() else _PASSES[1:]
         self._control = control
         self._attempts = 2 if self._size >= _LARGE_GRAPH else 1
@@ -76,10 +83,11 @@ class Search:
         if best.edge_count == len(self._graph.edges):
             return best
         for passes in self._later_passes:
-            if (left := self._budget(best) - self._steps) > self._pass_steps:
+            # Rounds gain more than further passes, so they keep at least half of what is left.
+            if (left := self._budget(best) - self._steps) > 4 * self._pass_steps:
                 for order in self._greedy(passes, best.log_total, left):
                     if len(order) == len(best.order):
-                        best = smaller(best, self._graph.follow(order, self._edge_limit) or best)
+                        best = self._better(best, self._graph.follow(order, self._edge_limit) or best)
         tree, last_gain, rounds = best, self._steps, count()
         while (left := min(self._budget(best), 5 * last_gain + _PATIENCE) - self._steps) > 0:
             self._control.checkpoint("triangulating", 0, 0)
@@ -87,7 +95,7 @@ class Search:
             self._steps += steps
             if tree.log_total < best.log_total - _GAIN:
                 last_gain = self._steps
-            best = smaller(best, tree)
+            best = self._better(best, tree)
         if not seconds:
             return best
         # Threads that the attempts leave idle go their own ways.
@@ -99,18 +107,19 @@ class Search:
         self._control.checkpoint("triangulating", 0, 0)
         edge_count, neighbours = len(self._graph.edges), self._graph.neighbours
         sweep = maximum_cardinality_order(neighbours.offsets, neighbours.values)
-        best = self._graph.follow(sweep, min(_SWEEP_GROWTH * edge_count, self._edge_limit))
-        if best and best.edge_count == edge_count:
-            return best
+        swept = self._graph.follow(sweep, min(_SWEEP_GROWTH * edge_count, self._edge_limit))
+        if swept and swept.edge_count == edge_count:
+            return swept
         orders = self._greedy(_PASSES[0], math.inf, _LONGEST_PASS + 200 * self._size)
         self._pass_steps = self._steps // len(orders)
+        trees = []
         for order in orders:
             if len(order) < len(sweep):
                 # The graph is far too wide for inference, so any order will do for the rest.
                 order = np.concatenate([order, sweep[~np.isin(sweep, order)]])
-            if found := self._graph.follow(order, self._edge_limit):
-                best = smaller(best, found) if best else found
-        return best or self.follow(order)
+            trees.append(self._graph.follow(order, self._edge_limit))
+        found = list(filter(None, [*trees, swept]))
+        return reduce(self._better, found) if found else self.follow(order)
 
     def _budget(self, best: Elimination) -> int:
         """What one pass of inference would cost, but at least some cheap greedy passes."""
