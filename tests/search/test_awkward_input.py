@@ -44,20 +44,20 @@ def test_a_copy_is_named_and_hides_no_edges(kind):
     alone = weights_of(run(values, kind))
     found = run(np.column_stack([values, 3 - values[:, 1]]), kind)
     assert weights_of(found) == pytest.approx({**alone, (1, 4): 1 if kind == "categorical" else -1}, abs=1e-3)
-    assert found.notes == ("These columns repeat each other: x1, x4.",)
+    assert found.notes == ("These columns repeat each other: (x1, x4).",)
 
 
 def test_a_sum_of_others_is_named():
     parts = np.random.default_rng(1).lognormal(size=(500, 5))
     found = run(np.column_stack([parts, parts[:, :3].sum(axis=1)]), "continuous")
-    assert found.notes[0].endswith("x0, x1, x2, x5.")
+    assert found.notes[0].endswith("(x0, x1, x2, x5).")
     assert np.isfinite(found.evidence).all()
 
 
 def test_a_total_score_is_named():
     items = np.random.default_rng(2).integers(0, 5, (500, 6))
     found = run(np.column_stack([items, items.sum(axis=1)]), ["ordinal"] * 6 + ["continuous"])
-    assert found.notes[0].endswith("x0, x1, x2, x3, x4, x5, x6.")
+    assert found.notes[0].endswith("(x0, x1, x2, x3, x4, x5, x6).")
 
 
 def test_a_category_seen_once():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sepset_engine.control import Control
-from sepset_engine.search import candidates
+from sepset_engine.search import candidates, likelihood_ratio
 from sepset_engine.search.likelihood_ratio import PARAMETERS
 from sepset_engine.search.neighbourhood_search import search
 from tests.search.tables import run, table_of, weights_of
@@ -45,6 +45,8 @@ def test_a_group_that_bends_in_many_columns_is_left_to_them(sizes):
     found = run(np.column_stack([group, values]), ["categorical"] + ["continuous"] * 8)
     assert {(0, j) for j in range(1, 9)} <= set(weights_of(found))
     assert max(sizes) < candidates.HUB_PARAMETERS + 9
+    # A strided argument would compile it a second time.
+    assert len(likelihood_ratio.test_terms.signatures) == 1
 
 
 def test_threads_give_the_same_result(monkeypatch):

@@ -146,3 +146,15 @@ def test_a_hub_keeps_all_its_spokes():
     found = set(weights_of(run(np.hstack([hub, hub ^ (rng.random((1500, 60)) < 0.3)]), "binary")))
     assert found >= {(0, spoke) for spoke in range(1, 61)}
     assert len(found) <= 61
+
+
+def test_hubs_that_their_leaves_predict_are_still_joined():
+    rng = np.random.default_rng(0)
+    parents = [0] * 4 + [hub for hub in range(5) for _ in range(30)]
+    values = rng.integers(2, size=(2000, len(parents) + 1))
+    for child, parent in enumerate(parents, 1):
+        values[:, child] = np.where(rng.random(2000) < 0.5, values[:, parent], values[:, child])
+    found = run(values, "binary")
+    assert set(weights_of(found)) == {(parent, child) for child, parent in enumerate(parents, 1)}
+    assert (found.weights > 0).all()
+    assert found.evidence.min() >= found.measures["least_evidence"]

@@ -1,23 +1,30 @@
 """The tests at one node, against likelihoods maximised by other means."""
 
+import numba
 import numpy as np
 import pytest
 from scipy import optimize, special, stats
 
 from sepset_engine.control import Control
-from sepset_engine.search import likelihood_ratio
+from sepset_engine.search import algebra, likelihood_ratio
 from sepset_engine.search.coding import encode
 from sepset_engine.search.evidence import chi_square_evidence
 from sepset_engine.search.screening_kernels import LANES, count_within
 from tests.search.tables import table_of
 
 
+@numba.njit
+def sweep(source, pivots, matrix):
+    algebra.sweep(source, pivots, matrix)
+
+
 def node_test(values, kinds, model, trials):
     sample = encode(table_of(values, kinds), Control(), ranked=False).sample
     results = np.zeros((len(trials), likelihood_ratio.FIGURES))
-    memory = np.zeros(1000, np.float32)
+    starts, nodes = np.array([0, len(model)]), np.zeros(len(trials), np.int64)
+    memories = likelihood_ratio.empty_memories(sample)
     likelihood_ratio.test_terms(
-        sample, 0, np.array(model, np.int64).reshape(-1, 2), np.array(trials), memory, results
+        sample, nodes, np.array(trials), starts, np.array(model, np.int64).reshape(-1, 2), memories, results
     )
     return results
 
@@ -51,6 +58,28 @@ def test_deviance_is_the_likelihood_ratio(kind, scores, other, model):
     assert result[likelihood_ratio.ROWS] == 540
 
 
+def test_a_regression_with_hundreds_of_slopes_reaches_its_maximum():
+    rng = np.random.default_rng(3)
+    cause = rng.integers(6, size=(3000, 1))
+    values = np.where(rng.random((3000, 6)) < 0.45, cause, rng.integers(6, size=(3000, 6)))
+    values[:, 5] = rng.integers(6, size=3000)
+
+    def fit(*columns):
+        x = np.hstack([np.ones((3000, 1)), *(np.eye(6)[values[:, j], 1:] for j in columns)])
+        y = np.eye(6)[values[:, 0]]
+
+        def loss(theta):
+            logs = special.log_softmax(x @ theta.reshape(-1, 6), axis=1)
+            return -(y * logs).sum(), (x.T @ (np.exp(logs) - y)).ravel()
+
+        return -2 * optimize.minimize(loss, np.zeros(x.shape[1] * 6), jac=True, method="L-BFGS-B").fun
+
+    ratios = [fit(1, 2, 3) - fit(1, 2), fit(1, 2, 3, 4) - fit(1, 2, 3), fit(1, 2, 3, 5) - fit(1, 2, 3)]
+    results = node_test(values, "categorical", [(1, -1), (2, -1), (3, -1)], [(3, -1), (4, -1), (5, -1)])
+    assert results[:, likelihood_ratio.DEVIANCE] == pytest.approx(ratios, rel=0.01)
+    assert results[:, likelihood_ratio.DEGREES] == pytest.approx(25, abs=0.1)
+
+
 def test_a_continuous_node_is_fitted_by_least_squares():
     x = np.random.default_rng(1).standard_normal((300, 4))
     x[:, 0] += x[:, 1] - 0.4 * x[:, 2] + 0.3 * x[:, 1] * x[:, 3]
@@ -66,6 +95,21 @@ def test_a_continuous_node_is_fitted_by_least_squares():
     ]
     results = node_test(x, "continuous", [(1, -1), (2, -1)], [(2, -1), (3, -1), (1, 3)])
     assert results[:, likelihood_ratio.DEVIANCE] == pytest.approx(300 * np.log(ratios), abs=1e-3)
+
+
+@pytest.mark.parametrize("size", [1, 7, 21, algebra.STRIP + 30])
+def test_sweeping_regresses_on_the_pivots_and_undoes_itself(size):
+    rng = np.random.default_rng(size)
+    x = rng.standard_normal((size, 2 * size))
+    gram, pivots = x @ x.T, rng.random(size) < 0.8
+    swept, back = np.empty_like(gram), np.empty_like(gram)
+    sweep(gram, pivots, swept)
+    inverse, across = np.linalg.inv(gram[pivots][:, pivots]), gram[pivots][:, ~pivots]
+    assert np.allclose(swept[pivots][:, pivots], -inverse)
+    assert np.allclose(swept[pivots][:, ~pivots], inverse @ across)
+    assert np.allclose(swept[~pivots][:, ~pivots], gram[~pivots][:, ~pivots] - across.T @ inverse @ across)
+    sweep(swept, pivots, back)
+    assert np.allclose(back, gram)
 
 
 def test_evidence_goes_on_past_the_smallest_float():

@@ -10,14 +10,15 @@ from sepset_engine.control import Control
 from sepset_engine.search.coding import Coding
 from sepset_engine.search.design import BEND_FEATURES
 from sepset_engine.search.evidence import evidence_of
-from sepset_engine.search.likelihood_ratio import DEVIANCE, FIGURES, ROWS, SLOPE, test_terms
+from sepset_engine.search.likelihood_ratio import DEVIANCE, FIGURES, ROWS, SLOPE, empty_memories, test_terms
 
 HUB_PARAMETERS = 200  # a larger regression leaves a term to its other ends
 BEND_EVIDENCE = 3
 _OTHERS = np.array([[1, 2], [0, 2], [0, 1]])
-_WORK_PER_STEP = 4e6  # rows times slopes times trials that are worth a thread
+_WORK_PER_STEP = 4_000_000  # rows times slopes times trials that are worth a thread
 _FIXED_WORK = 4  # slopes that cost as much as a class does
-_TRIALS_PER_CALL = 24
+_STEPS_PER_CALL = 16
+_TRIALS_PER_CALL = 24  # at least, since each call starts with a new design
 _END = np.dtype([("version", "i8"), ("fitted", "?"), ("evidence", "f8"), ("gain", "f8"), ("slope", "f8")])
 
 
@@ -36,10 +37,8 @@ class Candidates:
         self._sparsity = np.append(np.minimum(sparsity, 3.0 * states), 1.0)
         skews = (self._sample.contrasts[self._sample.offsets[:-1]] ** 3 * coding.shares).sum(axis=1)
         self._skews = np.append(np.sign(skews.round(9)) * coding.ordered, 1.0)
-        widths, total = np.diff(self._sample.offsets), len(self._sample.features)
-        self._widths = np.append(widths, 1)
-        bounds = offsets_of(self._sample.classes + total * widths)
-        self._memory = np.split(np.zeros(bounds[-1], np.float32), bounds[1:-1])
+        self._widths = np.append(np.diff(self._sample.offsets), 1)
+        self._memories = empty_memories(self._sample)
         self._places: dict[int, int] = {}
         self._ends = np.empty((0, 3), _END)
         self._bends = np.empty((0, 3), np.int64)  # the node, its neighbour, and their edge
@@ -119,15 +118,15 @@ class Candidates:
         self.test(promising)
         return promising
 
-    def marginal_evidence(self, triples: Ints) -> Floats:
-        """For three-way interaction when no other column is held fixed, which is quick to test."""
+    def marginal_evidence(self, members: Ints) -> Floats:
+        """When no other column is held fixed, which is quick to test."""
         # As a response, a column with few states is the cheapest, and a continuous one cheaper still.
-        end = self._sample.classes[triples].argmin(axis=1)
-        place = np.argsort(triples[np.arange(len(triples)), end], kind="stable")
+        end = np.append(self._sample.classes, np.inf)[members].argmin(axis=1)
+        place = np.argsort(members[np.arange(len(members)), end], kind="stable")
         end = end[place]
         no_terms = (np.zeros(self._count + 1, np.int64), np.empty((0, 2), np.int64))
-        results = self._run(triples[place, end], triples[place[:, None], _OTHERS[end]], *no_terms)
-        return evidence_of(results[np.argsort(place)], self._sparsity[triples].prod(axis=1), self._robust)
+        results = self._run(members[place, end], members[place[:, None], _OTHERS[end]], *no_terms)
+        return evidence_of(results[np.argsort(place)], self._sparsity[members].prod(axis=1), self._robust)
 
     def bend(self, pairs: Ints) -> bool:
         """Let each node's regression curve in a continuous neighbour, if the data ask. True if any does.
@@ -140,7 +139,7 @@ class Candidates:
             return False
         self._bends_tried = np.append(self._bends_tried, new)
         pairs = np.column_stack(np.divmod(np.sort(new), self._count))
-        results = self._run(pairs[:, 0], pairs[:, [1, 1]].copy(), *self._models)
+        results = self._run(pairs[:, 0].copy(), pairs[:, [1, 1]].copy(), *self._models)
         pairs = pairs[evidence_of(results, np.zeros(len(pairs)), self._robust) > BEND_EVIDENCE]
         self._bends = np.concatenate(
             [self._bends, np.column_stack([pairs, self.include(np.sort(pairs, axis=1))])]
@@ -197,22 +196,24 @@ class Candidates:
     def _run(self, nodes: Ints, trials: Ints, offsets: Ints, model: Ints) -> Floats:
         """Tests each trial at its node. Those of one node lie together, and stay on one thread."""
         results = np.zeros((len(nodes), FIGURES))
-        starts = np.flatnonzero(np.diff(nodes, prepend=-1))
-        runs = list(pairwise([*starts.tolist(), len(nodes)]))
-        work = np.cumsum(self._loads[nodes] + _FIXED_WORK * self._sample.classes[nodes])
-        steps = work[starts] * len(self._sample.weights) // _WORK_PER_STEP
-        cuts = np.flatnonzero(np.diff(steps, prepend=-1, append=-1))
+        work = offsets_of((self._loads[nodes] + _FIXED_WORK * self._sample.classes[nodes]).astype(np.int64))
+        steps = work * len(self._sample.weights) // _WORK_PER_STEP
+        starts = np.flatnonzero(nodes[1:] != nodes[:-1]) + 1
+        cuts = starts[steps[starts] > steps[np.append(0, starts)[:-1]]]
 
         def run(batch: tuple[int, int]) -> None:
-            for start, stop in runs[slice(*batch)]:
-                node = int(nodes[start])
-                terms = model[offsets[node] : offsets[node + 1]]
-                for first in range(start, stop, _TRIALS_PER_CALL):
-                    self._control.checkpoint("Testing edges", first, len(nodes))
-                    part = slice(first, min(first + _TRIALS_PER_CALL, stop))
-                    test_terms(self._sample, node, terms, trials[part], self._memory[node], results[part])
+            start, stop = batch
+            length = max(
+                (stop - start) * _STEPS_PER_CALL // (steps[stop] - steps[start] + 1), _TRIALS_PER_CALL
+            )
+            for first in range(start, stop, length):
+                self._control.checkpoint("Testing edges", first, len(nodes))
+                part = slice(first, min(first + length, stop))
+                test_terms(
+                    self._sample, nodes[part], trials[part], offsets, model, self._memories, results[part]
+                )
 
-        self._control.map(run, pairwise(cuts.tolist()))
+        self._control.map(run, pairwise([0, *cuts.tolist(), len(nodes)]))
         return results
 
     def _update_regressions(self) -> None:

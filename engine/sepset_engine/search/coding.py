@@ -7,12 +7,12 @@ from scipy.special import ndtri
 
 from sepset_engine.arrays import Bools, Floats, Ints, offsets_of
 from sepset_engine.control import Control
-from sepset_engine.search.coding_kernels import count_states, expand, hash_rows, recode
-from sepset_engine.search.sample import MAX_CLASSES, Sample, Words
+from sepset_engine.search.batches import column_batches
+from sepset_engine.search.coding_kernels import MIXER, count_states, expand, hash_rows, recode
+from sepset_engine.search.sample import MAX_CLASSES, MAX_LEVELS, Sample, Words
 from sepset_engine.table import Column, Kind, Table
 
 MAX_STATES = 64  # of a categorical predictor; the rarest states are pooled
-MAX_LEVELS = 16  # an ordinal column with more is taken as continuous
 RARE = 5  # a category seen fewer times cannot pay for a parameter
 
 
@@ -24,7 +24,6 @@ class Coding:
     columns: Ints
     ordered: Bools
     shares: Floats
-    size: float
 
 
 def encode(table: Table, control: Control, ranked: bool) -> Coding:
@@ -33,21 +32,28 @@ def encode(table: Table, control: Control, ranked: bool) -> Coding:
     control.require_memory(7 * table.rows * len(table.columns), "Searching this table")
     numeric = np.array([_is_numeric(column) for column in table.columns])
     cells = np.empty((len(numeric), table.rows), np.int16)
-    hashes = np.zeros(table.rows, np.uint64)
-    for j, column in enumerate(table.columns):
-        cells[j] = column.observed - 1 if numeric[j] else column.values
-        if numeric[j]:
-            quarters = np.where(column.observed, column.values, 0.0).view(np.int16).reshape(-1, 4)
-            hash_rows(np.ascontiguousarray(quarters.T), hashes)
-    hash_rows(cells, hashes)
-    counts = np.zeros((len(cells), max(int(cells.max(initial=0)), 1) + 2))
-    count_states(cells, weights, counts)
-    rows, weights = _distinct_rows(hashes, weights)
+    counts = np.zeros(
+        (len(cells), max([2, *(len(table.columns[j].states) for j in np.flatnonzero(~numeric))]) + 1)
+    )
+    varies = np.zeros(len(cells), bool)
 
-    varies = np.count_nonzero(counts[:, 1:], axis=1) > 1
-    for j in np.flatnonzero(numeric).tolist():
-        values = table.columns[j].values[rows][cells[j, rows] == 0]
-        varies[j] = len(values) > 0 and values.min() < values.max()
+    def survey(batch: slice) -> Words:
+        control.checkpoint("Coding columns", batch.start, len(cells))
+        hashes = np.zeros(table.rows, np.uint64)
+        for j, column in enumerate(table.columns[batch], batch.start):
+            cells[j] = column.observed - 1 if numeric[j] else column.values
+            if numeric[j]:
+                values = column.values[(cells[j] == 0) & weighty]
+                varies[j] = len(values) > 0 and values.min() < values.max()
+                quarters = np.where(cells[j] == 0, column.values, 0.0).view(np.int16).reshape(-1, 4)
+                hash_rows(np.ascontiguousarray(quarters.T), hashes)
+        hash_rows(cells[batch], hashes)
+        count_states(cells[batch], weights, counts[batch])
+        return hashes
+
+    weighty = weights > 0
+    rows, weights = _distinct_rows(control.map(survey, column_batches(*cells.shape)), weights)
+    varies |= np.count_nonzero(counts[:, 1:], axis=1) > 1
     columns = np.flatnonzero(varies)
     ordered = np.array([table.columns[j].kind is not Kind.CATEGORICAL for j in columns], bool)
     numeric, counts = numeric[columns], counts[columns]
@@ -64,27 +70,32 @@ def encode(table: Table, control: Control, ranked: bool) -> Coding:
         "Choose fewer columns.",
     )
     codes = np.empty((len(columns), len(rows)), np.uint8)
-    recode(cells, columns, rows, np.column_stack([states, new_codes]).astype(np.uint8), codes)
+    recoding = np.column_stack([states, new_codes]).astype(np.uint8)
     contrasts = np.zeros((offsets[-1], shares.shape[1]))
     linear = np.flatnonzero(ordered & ~numeric)
     contrasts[offsets[linear]] = _linear_contrasts(counts[linear, 1:], shares[linear])
     for j in np.flatnonzero(~ordered).tolist():
         contrasts[offsets[j] : offsets[j + 1], : states[j]] = _helmert_contrasts(shares[j, : states[j]])
     features = np.empty((offsets[-1], len(rows)), np.float32)
-    expand(codes, np.repeat(np.arange(len(columns)), widths), contrasts, features)
+    owners = np.repeat(np.arange(len(columns)), widths)
 
-    def standardise(j: int) -> None:
-        control.checkpoint("Ranking columns", j, 0)
-        seen = codes[j] == 0
-        values = table.columns[columns[j]].values[rows[seen]]
-        scores = normal_scores(values, weights[seen]) if ranked else values
-        scores = scores - scores @ weights[seen] / observed[j]
-        features[offsets[j], seen] = scores / np.sqrt(scores**2 @ weights[seen] / observed[j])
+    def fill(batch: slice) -> None:
+        control.checkpoint("Coding columns", batch.start, len(columns))
+        own = slice(offsets[batch.start], offsets[batch.stop])
+        recode(cells, columns[batch], rows, recoding[batch], codes[batch])
+        expand(codes, owners[own], contrasts[own], features[own])
+        for j in batch.start + np.flatnonzero(numeric[batch]):
+            seen = np.flatnonzero(codes[j] == 0)
+            values, mass = table.columns[columns[j]].values[rows[seen]], weights[seen]
+            scores = normal_scores(values, mass) if ranked else values
+            scores = scores - scores @ mass / observed[j]
+            features[offsets[j], seen] = scores / np.sqrt(scores**2 @ mass / observed[j])
 
-    control.map(standardise, np.flatnonzero(numeric).tolist())
+    control.map(fill, column_batches(*codes.shape))
     classes = np.where(ordered, states, np.minimum(states, MAX_CLASSES))
-    sample = Sample(codes, states, classes, counts[:, 0] > 0, observed, offsets, features, contrasts, weights)
-    return Coding(sample, columns, ordered, shares, float(weights.sum()))
+    incomplete, size = counts[:, 0] > 0, float(weights.sum())
+    sample = Sample(codes, states, classes, incomplete, observed, offsets, features, contrasts, weights, size)
+    return Coding(sample, columns, ordered, shares)
 
 
 def normal_scores(values: Floats, weights: Floats) -> Floats:
@@ -98,11 +109,17 @@ def _is_numeric(column: Column) -> bool:
     return not column.discrete or (column.kind is Kind.ORDINAL and len(column.states) > MAX_LEVELS)
 
 
-def _distinct_rows(hashes: Words, weights: Floats) -> tuple[Ints, Floats]:
+def _distinct_rows(partial_hashes: list[Words], weights: Floats) -> tuple[Ints, Floats]:
     """In the order of their hashes, so that not even rounding depends on the order they came in."""
-    _, rows, copy_of = np.unique(hashes, return_index=True, return_inverse=True)
-    totals = np.bincount(copy_of, weights).astype(np.float64)
-    return rows[totals > 0], totals[totals > 0]
+    hashes = partial_hashes[0]
+    for more in partial_hashes[1:]:
+        hashes *= np.uint64(MIXER)
+        hashes += more
+    order = np.argsort(hashes)
+    hashes = hashes[order]
+    starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))
+    totals = np.add.reduceat(weights[order], starts)
+    return order[starts[totals > 0]], totals[totals > 0]
 
 
 def _renumber(counts: Floats, ordered: Bools) -> tuple[Ints, Ints]:

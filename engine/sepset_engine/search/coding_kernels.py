@@ -6,12 +6,14 @@ from sepset_engine.arrays import Codes, Floats, Ints
 from sepset_engine.jit import kernel
 from sepset_engine.search.sample import Bytes, Singles, Words
 
+MIXER = 0x9E3779B97F4A7C15
+
 
 @kernel
 def hash_rows(cells: Codes, hashes: Words) -> None:
     for j in range(cells.shape[0]):
         for r in range(cells.shape[1]):
-            mixed = (hashes[r] + np.uint64(cells[j, r] + 2)) * np.uint64(0x9E3779B97F4A7C15)
+            mixed = (hashes[r] + np.uint64(cells[j, r] + 2)) * np.uint64(MIXER)
             hashes[r] = mixed ^ (mixed >> np.uint64(29))
 
 

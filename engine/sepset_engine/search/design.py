@@ -7,8 +7,8 @@ the bend of a continuous column: the Hermite polynomials of degrees 2 to 4 in it
 import numpy as np
 
 from sepset_engine.arrays import Floats, Ints
-from sepset_engine.search.regression import LINE, inner_kernel
-from sepset_engine.search.sample import Sample
+from sepset_engine.search.algebra import LINE, inner_kernel
+from sepset_engine.search.sample import Sample, Singles
 
 BEND_FEATURES = 3
 
@@ -32,20 +32,21 @@ def joint_states(sample: Sample, node: int, terms: Ints) -> int:
 def group_rows(sample: Sample, node: int, terms: Ints, cells: int) -> tuple[Ints, Floats]:
     """One row for each joint state of the terms, and the counts of the node's classes in that state.
 
-    Rows that lack the node are left out. With no `cells`, every other row is a group of its own.
-    Empty groups fill the last cache line.
+    With no `cells`, each row is a group of its own. Rows that lack the node are not counted, and are left
+    out unless they are few. Empty groups fill the last cache line.
     """
     codes, weights, classes = sample.codes, sample.weights, sample.classes[node]
     size, missing = len(weights), sample.states[node]
     rows, groups = np.zeros(size + LINE, np.int64), 0
     if cells == 0:
+        keep_all = sample.observed[node] > 0.95 * sample.size
         for r in range(size):
             rows[groups] = r
-            groups += codes[node, r] != missing
+            groups += keep_all or codes[node, r] != missing
         counts = np.zeros((classes, groups + -groups % LINE))
         for g in range(groups):
             r = rows[g]
-            counts[min(codes[node, r], classes - 1), g] = weights[r]
+            counts[min(codes[node, r], classes - 1), g] = weights[r] * (codes[node, r] != missing)
         return rows, counts
 
     keys, stride = np.empty(size, np.int32), classes
@@ -81,34 +82,44 @@ def group_rows(sample: Sample, node: int, terms: Ints, cells: int) -> tuple[Ints
 
 
 @inner_kernel
+def take(source: Singles, rows: Ints, out: Floats) -> None:
+    # The rows rise, so if the last is in its own place then all are, and can be copied several at a time.
+    count = min(len(source), len(out))
+    count *= rows[count - 1] == count - 1
+    for g in range(count):
+        out[g] = source[g]
+    for g in range(np.uint64(count), np.uint64(len(out))):
+        out[g] = source[np.uint64(rows[g])]
+
+
+@inner_kernel
 def fill_design(sample: Sample, terms: Ints, rows: Ints, x: Floats, present: Floats) -> None:
-    """Writes the terms' features to the first rows of `x`. `present` is 1 where a term is not missing."""
+    """Writes the terms' features to the first rows of `x`.
+
+    For a term of an incomplete column, `present` is 1 where it is not missing.
+    """
     features, offsets, codes = sample.features, sample.offsets, sample.codes
     row, groups = 0, x.shape[1]
     for t in range(len(terms)):
         j, k = terms[t, 0], terms[t, 1]
-        for g in range(groups):
-            present[t, g] = 1.0
-        for member in (j, k):
-            if member >= 0 and sample.incomplete[member]:
-                cells, missing = codes[member], sample.states[member]
-                for g in range(groups):
-                    present[t, g] *= cells[np.uint64(rows[g])] != missing
-        if j == k:
+        other = j if k < 0 else k
+        if j == k or sample.incomplete[j] or sample.incomplete[other]:
+            first, second = np.uint8(sample.states[j]), np.uint8(sample.states[other])
             for g in range(groups):
-                z = features[offsets[j], rows[g]]
+                r = np.uint64(rows[g])
+                present[t, g] = (codes[j, r] != first) & (codes[other, r] != second)
+        if j == k:
+            take(features[offsets[j]], rows, x[row])
+            for g in range(groups):
+                z = x[row, g]
                 x[row, g] = present[t, g] * (z * z - 1) / np.sqrt(2)
                 x[row + 1, g] = z * (z * z - 3) / np.sqrt(6)
                 x[row + 2, g] = present[t, g] * (z * z * (z * z - 6) + 3) / np.sqrt(24)
             row += BEND_FEATURES
             continue
         for f in range(offsets[j], offsets[j + 1]):
-            source = features[f]
             for h in range(1 if k < 0 else offsets[k + 1] - offsets[k]):
-                for g in range(groups):
-                    x[row, g] = source[np.uint64(rows[g])]
-                if k >= 0:
-                    factor = features[offsets[k] + h]
-                    for g in range(groups):
-                        x[row, g] *= factor[np.uint64(rows[g])]
+                take(features[f], rows, x[row])
+                for g in range(groups if k >= 0 else 0):
+                    x[row, g] *= features[offsets[k] + h, np.uint64(rows[g])]
                 row += 1

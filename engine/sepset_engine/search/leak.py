@@ -7,7 +7,8 @@ correlated with. To first order, the leak is the bias of omitting it, times the 
 import numpy as np
 
 from sepset_engine.arrays import Bools, Floats, Ints
-from sepset_engine.search.regression import RIDGE, cross_products, inner_kernel, sweep
+from sepset_engine.search.algebra import cross_products, inner_kernel, sweep
+from sepset_engine.search.regression import RIDGE
 
 
 @inner_kernel

@@ -9,17 +9,17 @@ import numpy as np
 
 from sepset_engine.arrays import Bools, Floats, Ints
 from sepset_engine.jit import kernel
-from sepset_engine.search.design import BEND_FEATURES, fill_design, group_rows, joint_states
-from sepset_engine.search.leak import assess_leak
-from sepset_engine.search.regression import (
-    RIDGE,
+from sepset_engine.search.algebra import (
+    add_product,
     cross_products,
     empty_on_cache_lines,
-    fit_logit,
     inner_kernel,
     sweep,
 )
-from sepset_engine.search.sample import Sample, Singles
+from sepset_engine.search.design import BEND_FEATURES, fill_design, group_rows, joint_states, take
+from sepset_engine.search.leak import assess_leak
+from sepset_engine.search.regression import RIDGE, fit_logit
+from sepset_engine.search.sample import MAX_LEVELS, Sample, Singles
 
 # The columns of a result. ROWS is 0 where the regression is too large to fit.
 DEVIANCE, DEGREES, ROWS, PARAMETERS, SLOPE, DISPERSION = range(6)
@@ -45,10 +45,12 @@ def _extend(pool: Ints, count: int, j: int, k: int) -> int:
 
 
 @inner_kernel
-def _keep_rows(counts: Floats, present: Floats, needed: Bools, odds: Floats) -> tuple[Floats, Floats, float]:
+def _keep_rows(
+    counts: Floats, present: Floats, gaps: Bools, needed: Bools, odds: Floats
+) -> tuple[Floats, Floats, float]:
     """The counts, each group's total and the grand total, of the groups that have the needed terms.
 
-    Fills `odds` with each term's odds of being missing from those.
+    Fills `odds` with each term's odds of being missing from those. Only terms with `gaps` can be.
     """
     classes, groups = counts.shape
     room = empty_on_cache_lines(classes + 2, groups)
@@ -66,7 +68,7 @@ def _keep_rows(counts: Floats, present: Floats, needed: Bools, odds: Floats) -> 
             size += kept[k, g]
     for t in range(len(needed)):
         absent = 0.0
-        for g in range(groups):
+        for g in range(groups if gaps[t] else 0):
             absent += mass[g] * (1 - present[t, g])
         # So few missing cells cannot move a slope by more than a fraction of its standard error.
         odds[t] = absent / (size - absent) if np.sqrt(size) / 2 < absent < size * (1 - 1e-9) else 0.0
@@ -76,16 +78,17 @@ def _keep_rows(counts: Floats, present: Floats, needed: Bools, odds: Floats) -> 
 @inner_kernel
 def _dispersion(x: Floats, mass: Floats, reduced: Floats, tested: Bools) -> float:
     """How many times more the tested score varies than it would if the noise were alike in all rows."""
-    last = len(tested)
-    residual, leverage = np.zeros(len(mass)), np.zeros(len(mass))
-    for f in range(last + 1):
-        slope = 1.0 if f == last else 0.0 if tested[f] else -reduced[f, last]
-        for g in range(len(mass)):
-            residual[g] += slope * x[f, g]
-        for g in range(len(mass) if f < last and tested[f] else 0):
+    last, groups = len(tested), len(mass)
+    slopes, room = np.zeros((last + 1, 1)), np.zeros((2, groups))
+    residual, leverage = room[0], room[1]
+    slopes[last, 0] = 1.0
+    for f in range(last):
+        slopes[f, 0] = 0.0 if tested[f] else -reduced[f, last]
+        for g in range(groups if tested[f] else 0):
             leverage[g] += x[f, g] * x[f, g]
+    add_product(slopes, x, room[:1], groups)
     both = noise = spread = size = 0.0
-    for g in range(len(mass)):
+    for g in range(groups):
         square = mass[g] * residual[g] * residual[g]
         both += square * leverage[g]
         noise += square
@@ -94,44 +97,60 @@ def _dispersion(x: Floats, mass: Floats, reduced: Floats, tested: Bools) -> floa
     return both * size / (noise * spread + 1e-100)
 
 
+def empty_memories(sample: Sample) -> Singles:
+    """Room for each feature's slopes on all the others, and for its column's intercepts."""
+    return np.zeros(len(sample.features) * (len(sample.features) + MAX_LEVELS), np.float32)
+
+
 @kernel
 def test_terms(
-    sample: Sample, node: int, model: Ints, trials: Ints, memory: Singles, results: Floats
+    sample: Sample,
+    nodes: Ints,
+    trials: Ints,
+    starts: Ints,
+    models: Ints,
+    memories: Singles,
+    results: Floats,
 ) -> None:
-    """Tests each of `trials` in the node's `model`, to which it is added with its main effects if absent.
+    """Tests each of `trials` in its node's model, to which it is added with its main effects if absent.
 
-    A product or a bend is tested alone, and a column along with all terms that hold it. Each trial starts
-    from the design and the fit of the one before, and `memory` keeps the node's intercepts and slopes from
-    one call to the next. A continuous node's design is a constant, the features, and the node itself.
+    A node's terms are `models[starts[node]:starts[node + 1]]`. A product or a bend is tested alone, and a
+    column along with all terms that hold it. Each trial starts from the design and the fit of the one
+    before at that node, and `memories` keep the nodes' intercepts and slopes from one call to the next.
+    A continuous node's design is a constant, the features, and the node itself.
     """
-    offsets, classes = sample.offsets, sample.classes[node]
-    width = max(min(offsets[node + 1] - offsets[node], classes - 1), 1)
-    lead = np.int64(classes == 1)
-    scores = np.empty((width, classes))
-    for s in range(width):
-        for k in range(classes):
-            scores[s, k] = sample.contrasts[offsets[node] + s, k]
-    pool = np.empty((len(model) + 3, 2), np.int64)
-    for t in range(len(model)):
-        pool[t, 0], pool[t, 1] = model[t, 0], model[t, 1]
+    offsets = sample.offsets
     term_of, chosen = np.empty(MAX_PARAMETERS, np.int64), np.empty(MAX_PARAMETERS, np.bool_)
     places = np.empty(MAX_PARAMETERS, np.int64)
-    rows = term_of
-    design = present = counts = kept = solution = information = np.zeros((1, 1))
+    rows, pool = term_of, models
+    scores = design = present = counts = kept = solution = information = np.zeros((1, 1))
     mass = odds = np.zeros(1)
     size = full = last_share = 0.0
     built_cells, built_plain, fitted_plain = -1, False, False
 
     for trial in range(len(trials)):
-        j, k = trials[trial, 0], trials[trial, 1]
-        terms = pool[: _extend(pool, len(model), j, k)]
-        needed = np.empty(len(terms), np.bool_)
+        node, j, k = nodes[trial], trials[trial, 0], trials[trial, 1]
+        classes, held = sample.classes[node], starts[node + 1] - starts[node]
+        width = max(min(offsets[node + 1] - offsets[node], classes - 1), 1)
+        lead = np.int64(classes == 1)
+        memory = memories[offsets[node] * (offsets[-1] + MAX_LEVELS) :]
+        if trial == 0 or node != nodes[trial - 1]:
+            scores, pool = np.empty((width, classes)), np.empty((held + 3, 2), np.int64)
+            for s in range(width):
+                for c in range(classes):
+                    scores[s, c] = sample.contrasts[offsets[node] + s, c]
+            for t in range(held):
+                pool[t, 0], pool[t, 1] = models[starts[node] + t, 0], models[starts[node] + t, 1]
+            solution, last_share, built_cells = np.zeros((1, 1)), 0.0, -1
+        terms = pool[: _extend(pool, held, j, k)]
+        needed, gaps = np.empty(len(terms), np.bool_), np.empty(len(terms), np.bool_)
         for a in range(classes):
             term_of[a], chosen[a], places[a] = -1, False, a
-        last, shared, unmasked, plain = classes, 0, True, len(terms) == len(model)
+        last, shared, unmasked, plain = classes, 0, True, len(terms) == held
         for t in range(len(terms)):
             first, second = terms[t, 0], terms[t, 1]
             needed[t] = second < 0 and ((first == j) | (first == k)) and sample.incomplete[first]
+            gaps[t] = sample.incomplete[first] or (second >= 0 and sample.incomplete[second])
             unmasked &= not needed[t]
             span = offsets[first + 1] - offsets[first]
             span *= 1 if second < 0 else offsets[second + 1] - offsets[second]
@@ -142,14 +161,14 @@ def test_terms(
                 places[a] = classes + feature * width + s if second < 0 else -1
                 chosen[a] = (first == j or second == j) if k < 0 else (first == j and second == k)
             last += span * width
-            shared += span * (t < len(model))
+            shared += span * (t < held)
         if last > MAX_PARAMETERS:
             continue
         tested, free = chosen[:last], np.empty(last, np.bool_)
         height = (last - classes) // width + 2 * lead
 
         cells = joint_states(sample, node, terms)
-        done, filled = len(model), lead + shared
+        done, filled = held, lead + shared
         if cells != built_cells or height > len(design) or (cells > 0 and not (plain and built_plain)):
             rows, counts = group_rows(sample, node, terms, cells)
             design = empty_on_cache_lines(height + (0 if cells else 4 * width), counts.shape[1])
@@ -158,15 +177,15 @@ def test_terms(
         x = design[:height]
         fill_design(sample, terms[done:], rows, x[filled:], present[done:])
         if lead and not (plain and built_plain and done):
-            response = sample.features[offsets[node]]
+            take(sample.features[offsets[node]], rows, x[last])
             for g in range(x.shape[1]):
-                x[0, g], x[last, g] = 1.0, response[np.uint64(rows[g])]
+                x[0, g] = 1.0
         built_cells, built_plain = cells, plain
 
         while True:
             if not (fitted_plain and plain and unmasked):
                 odds = np.zeros(len(terms))
-                kept, mass, size = _keep_rows(counts, present, needed, odds)
+                kept, mass, size = _keep_rows(counts, present, gaps, needed, odds)
                 share = 1.0 if unmasked else min(size / sample.observed[node], 0.999)
                 # Least squares can only build on the very same rows.
                 known = lead + shared if min(share, last_share) >= (1.0 if lead else 0.95) else 0
@@ -205,7 +224,7 @@ def test_terms(
                 if tested[a]:
                     count += 1
                     # Joint states that never occur leave some slopes to the ridge alone.
-                    degrees += 1 if lead else max(1 - RIDGE * solution[a, a], 0.0)
+                    degrees += 1 if lead else max(1 + RIDGE * solution[a, a], 0.0)
                     if terms[term_of[a], 1] == k:
                         results[trial, SLOPE] = solution[a, last]
             if leak < TRUSTED_LEAK**2 or wald * max(corrected, 0.1) < HOPELESS * degrees:

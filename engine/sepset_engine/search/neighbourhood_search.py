@@ -7,6 +7,7 @@ import numpy as np
 from sepset_engine.arrays import Ints
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
+from sepset_engine.names import note_on
 from sepset_engine.search.candidates import Candidates
 from sepset_engine.search.coding import Coding, encode
 from sepset_engine.search.evidence import Costs
@@ -20,7 +21,6 @@ from sepset_engine.structure import Constraints, Covariance, Structure, Term
 from sepset_engine.table import Table
 
 _UNCONSTRAINED = Constraints()
-_MAX_NAMED = 10
 _EXACT_SUM = "These columns are joined because one is an exact sum of the others, and is best left out"
 _PARTIAL_SCAN = "In a table this large, three-way terms are sought only where two members share an edge."
 
@@ -47,8 +47,9 @@ def search(
 
     screen = EdgeScreen(coding, control)
     screen.exclude(forbidden)
-    costs = Costs(len(coding.columns), coding.size, coding.sample.observed.mean() / coding.size, strictness)
-    copies = find_copies(coding, screen.correlation, costs.edge(0))
+    size = coding.sample.size
+    costs = Costs(len(coding.columns), size, coding.sample.observed.mean() / size, strictness)
+    copies = find_copies(coding, screen.correlation, costs.edge(0), control)
     notes += _name(table, coding.columns[copies].tolist(), "These columns repeat each other")
     # A copy would hide its original's edges, so it is joined to the original alone.
     copies = copies[~np.isin(copies[:, 1], required) & ~screen.tried[copies[:, 0], copies[:, 1]]]
@@ -109,7 +110,4 @@ def _untested(edges: Ints) -> Structure:
 
 
 def _name(table: Table, groups: list[list[int]], finding: str) -> list[str]:
-    named = [", ".join(table.columns[j].name for j in group) for group in groups[:_MAX_NAMED]]
-    if len(groups) > _MAX_NAMED:
-        named.append(f"and {len(groups) - _MAX_NAMED} more")
-    return [f"{finding}: {'; '.join(named)}."] if groups else []
+    return note_on(finding, [f"({', '.join(table.columns[j].name for j in group)})" for group in groups])

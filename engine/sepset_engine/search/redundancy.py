@@ -5,23 +5,27 @@ from scipy.special import gammaln
 
 from sepset_engine.arrays import Floats, Ints, Ragged
 from sepset_engine.control import Control
+from sepset_engine.search.batches import column_batches
 from sepset_engine.search.coding import Coding
 from sepset_engine.search.sample import Singles
-from sepset_engine.search.screening import batches
-from sepset_engine.table import Table
+from sepset_engine.table import MISSING, Table
 
 
-def find_copies(coding: Coding, correlation: Singles, least_evidence: float) -> Ints:
+def find_copies(coding: Coding, correlation: Singles, least_evidence: float, control: Control) -> Ints:
     """Pairs (original, copy) of columns that are the same but for labels, or a monotone change of scale."""
     sample, widths = coding.sample, np.diff(coding.sample.offsets)
     starts, originals = sample.offsets[:-1], {}
-    for batch in batches(len(widths), 256):
+
+    def suspects(batch: slice) -> Ints:
         # A copy's features explain all of the original's first.
-        shared = correlation[starts[batch.start : batch.stop]] ** 2
+        shared = correlation[starts[batch], starts[batch.start] :] ** 2
         if len(correlation) > len(widths):
-            shared = np.add.reduceat(shared, starts, axis=1)
-        for place, copy in np.argwhere(np.triu(shared > 0.999, batch.start + 1)).tolist():
-            original = batch.start + place
+            shared = np.add.reduceat(shared, starts[batch.start :] - starts[batch.start], axis=1)
+        pairs = np.column_stack(np.divmod(np.flatnonzero(shared > 0.999), shared.shape[1]))
+        return np.asarray(pairs[pairs[:, 0] < pairs[:, 1]] + batch.start)
+
+    for pairs in control.map(suspects, column_batches(len(widths), len(correlation))):
+        for original, copy in pairs.tolist():
             if original in originals or copy in originals or not _same(coding, original, copy):
                 continue
             if copy_evidence(coding, original) >= least_evidence:
@@ -61,27 +65,33 @@ def find_sums(
         if np.linalg.eigvalsh(correlation[np.ix_(features, features)])[0] > 0.25:
             return ()
         columns = [table.columns[j] for j in coding.columns[members]]
-        complete = np.all([column.observed for column in columns], axis=0)
-        if np.count_nonzero(complete) <= 2 * len(members) + 2:
-            return ()
-        values = np.array([column.values for column in columns], np.float64).compress(complete, axis=1)
-        return tuple(sorted(coding.columns[members[_dependent(values)]].tolist()))
+        # A few rows are enough to refute nearly every relation.
+        for step, tolerance in ((table.rows // (8 * len(members)) + 1, 1e-3), (1, 1e-8)):
+            values = np.array([column.values[::step] for column in columns], np.float64)
+            values[(values == MISSING) & np.array([[column.discrete] for column in columns])] = np.nan
+            complete = ~np.isnan(values).any(axis=0) & (table.weights is None or table.weights[::step] > 0)
+            parts = _dependent(values.compress(complete, axis=1), tolerance)
+            if parts is not None and len(parts) == 0:
+                break
+        return () if parts is None else tuple(sorted(coding.columns[members[parts]].tolist()))
 
     numeric = coding.ordered & (coding.sample.states != 2)
     found = set(control.map(sum_at, np.flatnonzero(numeric & (neighbours.lengths > 0)).tolist()))
     return [list(columns) for columns in sorted(found) if columns]
 
 
-def _dependent(values: Floats) -> Ints:
-    """Which rows are in an exact linear relation with the last, itself included."""
+def _dependent(values: Floats, tolerance: float) -> Ints | None:
+    """Which rows are in a linear relation with the last, itself included. None if they cannot tell."""
+    if values.shape[1] <= 2 * len(values) + 2:
+        return None
     values = values / np.maximum(np.abs(values).max(axis=1, keepdims=True), 1e-300)
     values -= values.mean(axis=1, keepdims=True)
     gram = values @ values.T
     scale = np.sqrt(np.diag(gram))
     if scale.min() == 0:
-        return np.empty(0, np.int64)
+        return None
     gram /= np.outer(scale, scale)
     slopes = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1])[0]
-    if 1 - slopes @ gram[:-1, -1] > 1e-8:
+    if 1 - slopes @ gram[:-1, -1] > tolerance:
         return np.empty(0, np.int64)
     return np.flatnonzero(np.abs(np.append(slopes, 1)) > 1e-3)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from sepset_engine.arrays import Bools, Floats, Ints
 
 MAX_CLASSES = 10  # of a categorical response
+MAX_LEVELS = 16  # an ordinal column with more is taken as continuous
 
 Singles = NDArray[np.float32]
 Bytes = NDArray[np.uint8]
@@ -21,7 +22,7 @@ class Sample(NamedTuple):
     variance 1, and 0 where the cell is missing. `contrasts[f, k]` is feature f in state k. A cell is
     missing where `codes[j]` equals `states[j]`; a continuous column has one state. As a response, a
     column has `classes[j]` outcomes, the last of which takes in all later states. `observed[j]` is
-    the weight of the rows that have it.
+    the weight of the rows that have it, out of `size`.
     """
 
     codes: Bytes
@@ -33,3 +34,4 @@ class Sample(NamedTuple):
     features: Singles
     contrasts: Floats
     weights: Floats
+    size: float

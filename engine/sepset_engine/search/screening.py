@@ -1,15 +1,19 @@
 """Proposes edges from the correlations of the features, which one pass over the table gives."""
 
+from itertools import product
+
 import numpy as np
 from scipy.special import chdtri
 
 from sepset_engine.arrays import Floats, Ints, Ragged
 from sepset_engine.control import Control
+from sepset_engine.search.batches import batches, column_batches
 from sepset_engine.search.coding import Coding
 from sepset_engine.search.sample import MAX_CLASSES, Singles
 from sepset_engine.search.screening_kernels import select_forward
 
 PROPOSALS = 12  # for one node at a time
+_WORK_PER_STEP = 1e7  # multiplications that are worth a thread
 
 
 class EdgeScreen:
@@ -20,18 +24,21 @@ class EdgeScreen:
         self._control = control
         self._offsets = sample.offsets
         self._widths, self._width_of = np.unique(np.diff(sample.offsets), return_inverse=True)
-        self.noise = (1 - sample.observed / coding.size) / 2
+        self.noise = (1 - sample.observed / sample.size) / 2
         self.tried = np.eye(len(sample.states), dtype=bool)
         self.correlation = weighted_gram(sample.features, sample.weights, control)
         if sample.incomplete.any():
             observed = (sample.codes != sample.states[:, None].astype(np.uint8)).astype(np.float32)
             self._sizes = weighted_gram(observed, sample.weights, control)
-            for j, sizes in enumerate(self._sizes):
-                rows = slice(sample.offsets[j], sample.offsets[j + 1])
-                self.correlation[rows] /= np.repeat(np.maximum(sizes, 1e-30), np.diff(sample.offsets))
+            owners = np.repeat(np.arange(len(observed)), np.diff(sample.offsets))
+
+            def divide(rows: slice) -> None:
+                self.correlation[rows] /= np.maximum(self._sizes[owners[rows]].take(owners, axis=1), 1e-30)
+
+            control.map(divide, column_batches(len(owners), len(owners)))
         else:
-            self._sizes = np.full((1, len(sample.states)), coding.size, np.float32)
-            self.correlation /= coding.size
+            self._sizes = np.full((1, len(sample.states)), sample.size, np.float32)
+            self.correlation /= sample.size
 
     def propose(self, nodes: Ints, neighbours: Ragged, level: float) -> Ints:
         """Pairs (node, other) with a p-value under `level` in the node's linear regression."""
@@ -39,23 +46,15 @@ class EdgeScreen:
         hurdles = chdtri(degrees, level)[:, self._width_of].copy()
         chosen = np.full((len(nodes), PROPOSALS), -1)
 
-        def select(places: range) -> None:
-            self._control.checkpoint("Screening edges", places.start, len(nodes))
-            for place in places:
-                node = nodes[place]
-                select_forward(
-                    self.correlation,
-                    self._offsets,
-                    self._sizes[node % len(self._sizes)],
-                    self.noise,
-                    hurdles[self._width_of[node]],
-                    self.tried[node],
-                    node,
-                    neighbours[node],
-                    chosen[place],
-                )
+        def select(batch: slice) -> None:
+            self._control.checkpoint("Screening edges", batch.start, len(nodes))
+            pairwise = (self.correlation, self._offsets, self._sizes, self.noise)
+            graph = (self.tried, neighbours.offsets, neighbours.values)
+            select_forward(*pairwise, hurdles, self._width_of, *graph, nodes[batch], chosen[batch])
 
-        self._control.map(select, batches(len(nodes), 256))
+        features = len(self.correlation)
+        slopes = (len(neighbours.values) / len(neighbours) + 2) * features / len(neighbours)
+        self._control.map(select, batches(len(nodes), _WORK_PER_STEP / (features * slopes * (slopes + 8))))
         place, step = np.nonzero(chosen >= 0)
         return np.column_stack([nodes[place], chosen[place, step]])
 
@@ -63,19 +62,22 @@ class EdgeScreen:
         self.tried[pairs[:, 0], pairs[:, 1]] = self.tried[pairs[:, 1], pairs[:, 0]] = True
 
 
-def batches(count: int, size: int) -> list[range]:
-    return [range(start, min(start + size, count)) for start in range(0, count, size)]
-
-
 def weighted_gram(features: Singles, weights: Floats, control: Control) -> Singles:
-    gram = np.empty((len(features), len(features)), np.float32)
-    scale = weights.astype(np.float32)
+    count, scale = len(features), weights.astype(np.float32)
+    bands = batches(count, np.clip(count // 8, 128, 384))[::-1]
+    # A tall table has too few bands to share out, so its rows are cut as well.
+    strips = batches(len(weights), max(len(weights) * len(bands) ** 2 // 32 + 1, 8192))
+    grams = np.empty((len(strips), count, count), np.float32)
 
-    def fill(rows: range) -> None:
-        control.checkpoint("Correlating columns", rows.start, len(features))
-        band = (features[rows.start : rows.stop] * scale) @ features[: rows.stop].T
-        gram[: rows.stop, rows.start : rows.stop] = band.T
-        gram[rows.start : rows.stop, : rows.stop] = band
+    def fill(piece: tuple[int, slice]) -> None:
+        strip, band = piece
+        control.checkpoint("Correlating columns", count - band.stop, count)
+        part = features[: band.stop, strips[strip]]
+        products = (part[band] * scale[strips[strip]]) @ part.T
+        grams[strip, : band.stop, band] = products.T
+        grams[strip, band, : band.stop] = products
 
-    control.map(fill, batches(len(features), int(np.clip(len(features) // 4, 128, 384))))
-    return gram
+    control.map(fill, product(range(len(strips)), bands))
+    for more in grams[1:]:
+        grams[0] += more
+    return np.asarray(grams[0])

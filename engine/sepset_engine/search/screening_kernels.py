@@ -19,82 +19,89 @@ LANES = 32  # the columns whose bits are counted together
 def select_forward(
     correlation: Singles,
     offsets: Ints,
-    sizes: Singles,
+    pair_sizes: Singles,
     noise: Floats,
-    hurdles: Floats,
+    hurdles_by_width: Floats,
+    width_of: Ints,
     tried: Bools,
-    node: int,
-    neighbours: Ints,
+    starts: Ints,
+    adjacent: Ints,
+    nodes: Ints,
     chosen: Ints,
-) -> int:
-    """Forward selection in the linear regression of a node's features, starting from its neighbours.
+) -> None:
+    """Forward selection in the linear regression of each node's features, starting from its neighbours.
 
-    Fills `chosen`, and returns how many it holds. Column j is chosen when its score statistic, from
-    `sizes[j]` rows, passes `hurdles[j]`. Its missing cells add `noise[j]` to the variance it explains.
+    Fills each node's row of `chosen`. Column j is chosen when its score statistic, from the rows that the
+    pair has, passes its hurdle. Its missing cells add `noise[j]` to the variance it explains.
     """
-    total, first = len(correlation), offsets[node]
-    width = min(offsets[node + 1] - first, MAX_CLASSES - 1)
-    covariance, variance, score = np.empty((width, total)), np.empty(total), np.empty(total)
-    open_ = np.empty(len(tried), np.bool_)
-    for j in range(len(tried)):
-        open_[j] = not tried[j]
-    for f in range(total):
-        variance[f] = 1.0
-    for s in range(width):
+    total = len(correlation)
+    covariance, basis = np.empty((MAX_CLASSES - 1, total)), np.empty((16, total))
+    variance, score, open_ = np.empty(total), np.empty(total), np.empty(len(tried), np.bool_)
+    for place in range(len(nodes)):
+        node = nodes[place]
+        first, neighbours = offsets[node], adjacent[starts[node] : starts[node + 1]]
+        width = min(offsets[node + 1] - first, MAX_CLASSES - 1)
+        sizes, hurdles = pair_sizes[node % len(pair_sizes)], hurdles_by_width[width_of[node]]
+        for j in range(len(tried)):
+            open_[j] = not tried[node, j]
         for f in range(total):
-            covariance[s, f] = correlation[first + s, f]
-    basis, rank, found, blur = np.empty((16, total)), 0, 0, 0.0
-    for step in range(len(neighbours) + len(chosen)):
-        if step < len(neighbours):
-            best = neighbours[step]
-        else:
+            variance[f] = 1.0
+        for s in range(width):
             for f in range(total):
-                score[f] = 0.0
-            for s in range(width):
-                scale = 1 / (max(variance[first + s], 1e-6) * (1 - blur) + blur)
+                covariance[s, f] = correlation[first + s, f]
+        rank, found, blur = 0, 0, 0.0
+        for step in range(len(neighbours) + chosen.shape[1]):
+            if step < len(neighbours):
+                best = neighbours[step]
+            else:
                 for f in range(total):
-                    score[f] += scale * covariance[s, f] ** 2 / (max(variance[f], 1e-4) * (1 - blur) + blur)
-            best, highest = -1, 1.0
-            for j in range(len(tried)):
-                statistic = 0.0
-                for f in range(offsets[j], offsets[j + 1]):
-                    statistic += score[np.uint64(f)]
-                if statistic * sizes[j] <= highest * hurdles[j] or not open_[j]:
-                    continue
-                # With about as many slopes as rows, any column would seem to fit.
-                if (rank + offsets[j + 1] - offsets[j]) * width < sizes[j]:
-                    best, highest = j, statistic * sizes[j] / hurdles[j]
-            if best < 0:
-                break
-            chosen[found] = best
-            found += 1
-        open_[best] = False
-        blur += (noise[best] - blur) / (step + 1)
-        for pivot in range(offsets[best], offsets[best + 1]):
-            # Pairwise correlations need not be positive definite: a feature with nothing left is passed over.
-            if variance[pivot] < 1e-4 + blur / 2:
-                continue
-            if rank == len(basis):
-                full, basis = basis, np.empty((2 * rank, total))
-                for b in range(rank):
+                    score[f] = 0.0
+                for s in range(width):
+                    scale = 1 / (max(variance[first + s], 1e-6) * (1 - blur) + blur)
                     for f in range(total):
-                        basis[b, f] = full[b, f]
-            scale = 1 / np.sqrt(variance[pivot])
-            for f in range(total):
-                score[f] = correlation[pivot, f]
-            for b in range(rank):
-                loading = basis[b, pivot]
+                        score[f] += scale * covariance[s, f] ** 2
                 for f in range(total):
-                    score[f] -= loading * basis[b, f]
-            for f in range(total):
-                basis[rank, f] = score[f] * scale
-                variance[f] -= (score[f] * scale) ** 2
-            for s in range(width):
-                loading = basis[rank, first + s]
+                    score[f] /= max(variance[f], 1e-4) * (1 - blur) + blur
+                best, highest = -1, 1.0
+                for j in range(len(tried)):
+                    statistic = 0.0
+                    for f in range(offsets[j], offsets[j + 1]):
+                        statistic += score[np.uint64(f)]
+                    if statistic * sizes[j] <= highest * hurdles[j] or not open_[j]:
+                        continue
+                    # With about as many slopes as rows, any column would seem to fit.
+                    if (rank + offsets[j + 1] - offsets[j]) * width < sizes[j]:
+                        best, highest = j, statistic * sizes[j] / hurdles[j]
+                if best < 0:
+                    break
+                chosen[place, found] = best
+                found += 1
+            open_[best] = False
+            blur += (noise[best] - blur) / (step + 1)
+            for pivot in range(offsets[best], offsets[best + 1]):
+                # Pairwise correlations need not be positive definite, so a feature may have nothing left.
+                if variance[pivot] < 1e-4 + blur / 2:
+                    continue
+                if rank == len(basis):
+                    full, basis = basis, np.empty((2 * rank, total))
+                    for b in range(rank):
+                        for f in range(total):
+                            basis[b, f] = full[b, f]
+                scale = 1 / np.sqrt(variance[pivot])
                 for f in range(total):
-                    covariance[s, f] -= loading * basis[rank, f]
-            rank += 1
-    return found
+                    score[f] = correlation[pivot, f]
+                for b in range(rank):
+                    loading = basis[b, pivot]
+                    for f in range(total):
+                        score[f] -= loading * basis[b, f]
+                for f in range(total):
+                    basis[rank, f] = score[f] * scale
+                    variance[f] -= (score[f] * scale) ** 2
+                for s in range(width):
+                    loading = basis[rank, first + s]
+                    for f in range(total):
+                        covariance[s, f] -= loading * basis[rank, f]
+                rank += 1
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -133,10 +140,22 @@ def _count_block(context: Any, block: Any, mask: Any, counts: Any) -> Any:
 
 
 @kernel
-def count_within(blocks: Words, mask: Words, start: int, counts: Words) -> None:
+def count_within(blocks: Words, mask: Words, start: int | np.int64, counts: Words) -> None:
     """For each column from about `start` on, how many of the rows in `mask` have it high."""
     for block in range(start // LANES, len(blocks)):
         _count_block(blocks[block], mask, counts[block * LANES :])
+
+
+@kernel
+def covary_halves(
+    blocks: Words, halves: Words, shares: Floats, size: float, start: int, covariance: Singles
+) -> None:
+    """The covariances of the columns' high halves, in the rows from `start` on."""
+    counts = np.empty(len(blocks) * LANES, np.uint64)
+    for row in range(len(covariance)):
+        count_within(blocks, halves[start + row, 1], np.int64(0), counts)
+        for c in range(len(shares)):
+            covariance[row, c] = counts[c] / size - shares[start + row] * shares[c]
 
 
 @kernel(fastmath=True)

@@ -21,6 +21,26 @@ NOISY = 0.025  # the screen's noise from a twentieth of a column's cells missing
 NEAR_MISS = 0.7  # a candidate with this share of the evidence is tried again when its nodes change
 
 
+class _Parts:
+    """The connected parts of a growing graph."""
+
+    def __init__(self, nodes: int) -> None:
+        self._parents = list(range(nodes))
+
+    def root(self, node: int) -> int:
+        parents = self._parents
+        while parents[node] != node:
+            parents[node] = parents[parents[node]]
+            node = parents[node]
+        return node
+
+    def join(self, a: int, b: int) -> bool:
+        """False if a path joined them already."""
+        a, b = self.root(a), self.root(b)
+        self._parents[a] = b
+        return a != b
+
+
 class Stepwise:
     def __init__(self, candidates: Candidates, screen: EdgeScreen, costs: Costs, required: Ints) -> None:
         self._candidates, self._screen, self._costs = candidates, screen, costs
@@ -95,12 +115,41 @@ class Stepwise:
                 return
 
     def settle(self) -> None:
-        """Prune at the final cost, and leave every test of the graph up to date."""
+        """Prune at the final cost, add bridges, and leave every test of the graph up to date."""
         candidates = self._candidates
         self.edge_cost = self._costs.settled_edge(candidates.evidence[candidates.active & candidates.is_edge])
-        while self._failing().any():
-            self._prune()
+        bridges: dict[int, float] = {}
+        while True:
             candidates.test(candidates.active)
+            if self._failing().any():
+                self._prune()
+            elif found := self._bridges():
+                bridges |= found
+                self._required = np.append(self._required, list(found))
+                candidates.switch(self._required, True)
+            else:
+                break
+        candidates.evidence[list(bridges)] = list(bridges.values())
+
+    def _bridges(self) -> dict[int, float]:
+        """Edges that join parts of the graph which are plainly not independent, and their evidence.
+
+        Two hubs' other neighbours can predict them so well that nothing is left for their edge to explain.
+        But if no path joins them, no column need be held fixed to test it.
+        """
+        candidates = self._candidates
+        parts = _Parts(len(candidates.versions))
+        for a, b, _ in candidates.members[candidates.active].tolist():
+            parts.join(a, b)
+        labels = np.array([parts.root(node) for node in range(len(candidates.versions))])[candidates.members]
+        across = np.flatnonzero(candidates.is_edge & (labels[:, 0] != labels[:, 1]))
+        if len(across) == 0:
+            return {}
+        evidence = candidates.marginal_evidence(candidates.members[across])
+        strongest = np.argsort(-evidence, kind="stable")[
+            : np.count_nonzero(evidence > SECURE * self.edge_cost)
+        ]
+        return {across[k]: evidence[k] for k in strongest if parts.join(*candidates.members[across[k], :2])}
 
     def _update_cost(self) -> None:
         self.edge_cost = self._costs.edge(int((self._candidates.active & self._candidates.is_edge).sum()))
