@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import count
 from threading import Condition, Thread
+from time import time_ns
 
 from sepset.specs import kind_of, new_job_id
 from sepset.transport import Event
@@ -51,7 +52,7 @@ class LocalJob:
     def __init__(self, spec: JobSpec, owner: str) -> None:
         self.spec = spec
         self.message = Job(id=new_job_id(), kind=kind_of(spec), owner=owner, state=Job.STATE_QUEUED)
-        self.message.create_time.GetCurrentTime()
+        self.message.create_time.FromNanoseconds(time_ns())
         self._events: list[Event] = []
         self._ended = False
         self._changed = Condition()
@@ -61,7 +62,7 @@ class LocalJob:
             if self._ended:
                 return
             self.message.state = Job.STATE_RUNNING
-            self.message.start_time.GetCurrentTime()
+            self.message.start_time.FromNanoseconds(time_ns())
         context.control = replace(context.control, checkpoint=Checkpoint(self._report, lambda: self._ended))
         try:
             handler = Handler(self.spec)
@@ -90,6 +91,8 @@ class LocalJob:
 
     def _run_parts(self, handler: Handler, context: Context) -> list[bytes]:
         total, stage = handler.split()
+        if not total:
+            return []
         quiet = Checkpoint(lambda *progress: None, lambda: self._ended)
         part_context = replace(context, control=replace(context.control, threads=1, checkpoint=quiet))
         done = count(1)
@@ -119,6 +122,6 @@ class LocalJob:
                 return
             self._ended = True
             self.message.MergeFrom(Job(state=state, failure=failure, dataset_id=dataset_id))
-            self.message.end_time.GetCurrentTime()
+            self.message.end_time.FromNanoseconds(time_ns())
             self._events += [*parts, self.message]
             self._changed.notify_all()
