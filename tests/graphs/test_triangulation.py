@@ -139,9 +139,10 @@ def test_state_counts_choose_the_chord():
     assert triangulate(numbered(CYCLE, state_counts=[2, 9, 2, 9]), CONTROL).fill_edges.tolist() == [[0, 2]]
 
 
-@pytest.mark.parametrize("large", [1, 10_000])
+@pytest.mark.parametrize("large", [1, 10**9])
 def test_the_default_is_reproducible_on_any_number_of_threads(monkeypatch, large):
     monkeypatch.setattr(search, "_LARGE_GRAPH", large)
+    monkeypatch.setattr(search, "_HARD_PASS", large)
     graph = numbered(nx.gnm_random_graph(60, 130, 1).edges, 60, state_counts=[2, 3] * 30)
     assert np.array_equal(triangulate(graph, CONTROL).order, triangulate(graph, Control(threads=4)).order)
 

@@ -40,8 +40,10 @@ _PASSES = (
     ((greedy.FILL_PER_DEGREE, 0.0), (greedy.FILL, 0.2)),
     ((greedy.WEIGHTED_FILL, 0.0), (greedy.WEIGHTED_FILL_PER_DEGREE, 0.0)),
 )
-# A graph with this many nodes and edges is worth threads. Each of its rounds is then attempted twice.
-_LARGE_GRAPH = 10_000
+# Passes are worth threads from this many nodes and edges on.
+_LARGE_GRAPH = 4000
+# So are rounds, where a pass takes this many steps. Each round is then attempted twice.
+_HARD_PASS = 3_000_000
 # Searching as if every node had this many states makes the widest cliques count most.
 _STATES_FOR_WIDTH = 16
 # In the last rounds of each cycle a piece may grow by a factor exp(slack), which leads out of local optima.
@@ -63,8 +65,6 @@ class Search:
         self._better = smaller if has_counts else smaller_and_no_wider
         self._later_passes = _PASSES[1:-1] if (states == states[:1]).all() else _PASSES[1:]
         self._control = control
-        self._attempts = 2 if self._size >= _LARGE_GRAPH else 1
-        self._map = control.map if self._size >= _LARGE_GRAPH else map
         self._edge_limit = int(control.memory) // BYTES_PER_PAIR
         self._steps = self._pass_steps = 0
 
@@ -102,6 +102,10 @@ class Search:
         walks = range(1, 1 + max(self._control.threads // self._attempts, 1))
         found = self._control.map(partial(self._walk, best, seconds), walks)
         return reduce(smaller if self._has_counts else narrower, found)
+
+    @property
+    def _attempts(self) -> int:
+        return 2 if self._pass_steps >= _HARD_PASS else 1
 
     def _start(self) -> Elimination:
         self._control.checkpoint("triangulating", 0, 0)
@@ -151,7 +155,7 @@ class Search:
             self._control.checkpoint("triangulating", 0, 0)
             return self._graph.greedy_order(*score, log_bound, step_limit)
 
-        found = list(self._map(run, passes))
+        found = self._control.map(run, passes) if self._size >= _LARGE_GRAPH else list(map(run, passes))
         self._steps += sum(steps for _, steps in found)
         return [order for order, _ in found]
 
@@ -162,7 +166,7 @@ class Search:
         cycle, phase = divmod(round_number, _CYCLE_ROUNDS)
         slack = 0.0 if phase < _STRICT_ROUNDS else _SLACKS[cycle % len(_SLACKS)]
         attempt = partial(graph.retriangulated, tree, slack, round_number, step_limit // self._attempts)
-        (order, costs, steps), *rivals = self._map(attempt, range(self._attempts))
+        (order, costs, steps), *rivals = self._control.map(attempt, range(self._attempts))
         for rival_order, rival_costs, rival_steps in rivals:
             order, costs = np.where(rival_costs < costs, rival_order, order), np.minimum(costs, rival_costs)
             steps += rival_steps
