@@ -7,9 +7,9 @@ from sepset_engine.control import Control
 from sepset_engine.covariance.tiles import cholesky, inner_products, invert, serial_blas
 
 
-@pytest.mark.parametrize("size", [0, 1, 96, 97, 410])
+@pytest.mark.parametrize("size", [0, 1, 96, 97, 600])
 def test_products_and_inverses_are_numpys(size):
-    rows, control = np.random.default_rng(size).normal(size=(size, 600)), Control(threads=3)
+    rows, control = np.random.default_rng(size).normal(size=(size, 900)), Control(threads=3)
     matrix = inner_products(rows, rows, control)
     assert_allclose(matrix, rows @ rows.T, atol=1e-10)
     assert np.array_equal(matrix, matrix.T)
@@ -21,9 +21,9 @@ def test_products_and_inverses_are_numpys(size):
     assert_allclose(np.tril(factor), np.tril(np.linalg.inv(matrix)), atol=1e-12)
 
 
-@pytest.mark.parametrize("row", [0, 200, 409])
+@pytest.mark.parametrize("row", [0, 200, 599])
 def test_an_indefinite_matrix_has_a_zero_pivot(row):
-    matrix = np.eye(410)
+    matrix = np.eye(600)
     matrix[row, row] = -1
     assert not cholesky(matrix, Control(threads=3)).all()
 

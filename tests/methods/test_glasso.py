@@ -73,11 +73,11 @@ def test_sweeps_finish_a_stalled_ascent(monkeypatch):
 
 @pytest.mark.parametrize("blocks", [1, 2])
 def test_threads_change_no_digit(blocks):
-    part = correlated(0, 900, 420 // blocks)
-    data = Covariance(tuple(map(str, range(420))), np.kron(np.eye(blocks), part.matrix), 900)
+    part = correlated(0, 3000, 600 // blocks)
+    data = Covariance(tuple(map(str, range(600))), np.kron(np.eye(blocks), part.matrix), 3000)
     one, three = (glasso(data, Control(threads), Constraints(), penalty=0.002) for threads in (1, 3))
     assert np.array_equal(dense(one.gamma), dense(three.gamma))
-    assert kkt_violation(data.matrix, dense(one.gamma), 0.002 * (1 - np.eye(420))) < 2e-5
+    assert kkt_violation(data.matrix, dense(one.gamma), 0.002 * (1 - np.eye(600))) < 2e-5
 
 
 def test_the_gap_bounds_the_distance_from_the_optimum(monkeypatch):

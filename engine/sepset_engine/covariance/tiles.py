@@ -21,8 +21,8 @@ Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 _TILE = 96
-# With fewer rows, starting threads costs more than they save.
-_LEAST_SHARED = 400
+# Under this many multiplications, starting threads costs more than they save.
+_LEAST_SHARED = 2e8
 
 _limiting = Lock()
 
@@ -58,10 +58,13 @@ def _cut(first: int, last: int) -> list[slice]:
     return [slice(start, min(start + _TILE, last)) for start in range(first, last, _TILE)]
 
 
-def map_tiles(function: Callable[[slice], Outcome], size: int, control: Control) -> list[Outcome]:
-    """Apply a function to each run of rows. They are started in order."""
+def map_tiles(
+    function: Callable[[slice], Outcome], size: int, control: Control, steps: int = 0
+) -> list[Outcome]:
+    """Apply a function to each run of rows, starting them in order. They take `steps`, or size³, in all."""
     tiles = _cut(0, size)
-    return map_products(function, tiles, control) if size >= _LEAST_SHARED else [*map(function, tiles)]
+    shared = (steps or size**3) >= _LEAST_SHARED
+    return map_products(function, tiles, control) if shared else [*map(function, tiles)]
 
 
 def inner_products(left: Floats, right: Floats, control: Control) -> Floats:
@@ -75,7 +78,7 @@ def inner_products(left: Floats, right: Floats, control: Control) -> Floats:
             products[columns, rows] = products[rows, columns].T
             products[rows, rows] = left[rows] @ left[rows].T
 
-    map_tiles(multiply, len(left), control)
+    map_tiles(multiply, len(left), control, len(left) * right.size)
     return products
 
 
