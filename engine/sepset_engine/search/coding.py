@@ -7,8 +7,8 @@ from scipy.special import ndtri
 
 from sepset_engine.arrays import Bools, Floats, Ints, offsets_of
 from sepset_engine.control import Control
-from sepset_engine.search.batches import column_batches
-from sepset_engine.search.coding_kernels import MIXER, count_states, expand, hash_rows, recode
+from sepset_engine.search.batches import batches, column_batches
+from sepset_engine.search.coding_kernels import MIXER, count_states, expand, hash_rows, mid_ranks, recode
 from sepset_engine.search.sample import MAX_CLASSES, MAX_LEVELS, Sample, Words
 from sepset_engine.table import Column, Kind, Table
 
@@ -84,25 +84,33 @@ def encode(table: Table, control: Control, ranked: bool) -> Coding:
         own = slice(offsets[batch.start], offsets[batch.stop])
         recode(cells, columns[batch], rows, recoding[batch], codes[batch])
         expand(codes, owners[own], contrasts[own], features[own])
-        for j in batch.start + np.flatnonzero(numeric[batch]):
-            seen = np.flatnonzero(codes[j] == 0)
-            values, mass = table.columns[columns[j]].values[rows[seen]], weights[seen]
-            scores = normal_scores(values, mass) if ranked else values
-            scores = scores - scores @ mass / observed[j]
-            features[offsets[j], seen] = scores / np.sqrt(scores**2 @ mass / observed[j])
+
+    def standardise(batch: slice) -> None:
+        control.checkpoint("Ranking columns", batch.start, len(continuous))
+        chosen = continuous[batch]
+        seen = codes[chosen] == 0
+        scores = np.array([table.columns[j].values for j in columns[chosen]], np.float64).take(rows, axis=1)
+        if ranked:
+            scores = normal_scores(np.where(seen, scores, np.inf), weights, observed[chosen])
+        scores = np.where(seen, scores, 0.0)
+        scores -= seen * (np.einsum("jr,r->j", scores, weights) / observed[chosen])[:, None]
+        variances = np.einsum("jr,jr,r->j", scores, scores, weights) / observed[chosen]
+        features[offsets[chosen]] = scores / np.sqrt(variances)[:, None]
 
     control.map(fill, column_batches(*codes.shape))
+    continuous = np.flatnonzero(numeric)
+    control.map(standardise, batches(len(continuous), 50_000 / len(rows)))
     classes = np.where(ordered, states, np.minimum(states, MAX_CLASSES))
     incomplete, size = counts[:, 0] > 0, float(weights.sum())
     sample = Sample(codes, states, classes, incomplete, observed, offsets, features, contrasts, weights, size)
     return Coding(sample, columns, ordered, shares)
 
 
-def normal_scores(values: Floats, weights: Floats) -> Floats:
-    """The Gaussian quantile of each value's mid-rank."""
-    _, level = np.unique(values, return_inverse=True)
-    mass = np.bincount(level, weights) / weights.sum()
-    return np.asarray(ndtri(np.clip(np.cumsum(mass) - mass / 2, 1e-15, 1 - 1e-15))[level])
+def normal_scores(values: Floats, weights: Floats, totals: Floats) -> Floats:
+    """The Gaussian quantile of each value's mid-rank in its row. The finite ones weigh `totals`."""
+    ranks = np.empty_like(values)
+    mid_ranks(values, np.argsort(values, axis=1), weights, ranks)
+    return np.asarray(ndtri(np.clip(ranks / totals[:, None], 1e-15, 1 - 1e-15)))
 
 
 def _is_numeric(column: Column) -> bool:

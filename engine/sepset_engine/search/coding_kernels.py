@@ -42,3 +42,17 @@ def expand(codes: Bytes, owners: Ints, contrasts: Floats, features: Singles) -> 
         source, table, target = codes[owners[f]], contrasts[f], features[f]
         for r in range(len(source)):
             target[r] = table[source[r]]
+
+
+@kernel
+def mid_ranks(values: Floats, order: Ints, weights: Floats, ranks: Floats) -> None:
+    """The weight of the smaller values in a row, and half that of the equal ones."""
+    for j in range(len(values)):
+        start, below, tied = 0, 0.0, 0.0
+        for place in range(len(weights)):
+            r = order[j, place]
+            tied += weights[r]
+            if place + 1 == len(weights) or values[j, order[j, place + 1]] != values[j, r]:
+                for equal in range(start, place + 1):
+                    ranks[j, order[j, equal]] = below + tied / 2
+                start, below, tied = place + 1, below + tied, 0.0

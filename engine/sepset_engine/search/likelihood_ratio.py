@@ -239,7 +239,9 @@ def test_terms(
         results[trial, SLOPE] *= np.sqrt(corrected)
         if lead:
             results[trial, DEVIANCE] = size * np.log1p(corrected * wald / (size + 1e-100))
-            results[trial, DISPERSION] = _dispersion(x, mass, reduced, tested)
+            results[trial, DISPERSION] = (
+                1.0 if wald < HOPELESS * degrees else _dispersion(x, mass, reduced, tested)
+            )
         else:
             scratch = np.zeros((last + 1, last + 1))
             null = fit_logit(

@@ -60,6 +60,7 @@ def find_sums(
     """Sets of the table's columns that are in an exact linear relation, as a total and its parts."""
 
     def sum_at(node: int) -> tuple[int, ...]:
+        control.checkpoint("Looking for sums", node, len(neighbours))
         members = np.append(neighbours[node][coding.ordered[neighbours[node]]], node)
         features = coding.sample.offsets[members]
         if np.linalg.eigvalsh(correlation[np.ix_(features, features)])[0] > 0.25:
@@ -76,7 +77,7 @@ def find_sums(
         return () if parts is None else tuple(sorted(coding.columns[members[parts]].tolist()))
 
     numeric = coding.ordered & (coding.sample.states != 2)
-    found = set(control.map(sum_at, np.flatnonzero(numeric & (neighbours.lengths > 0)).tolist()))
+    found = set(map(sum_at, np.flatnonzero(numeric & (neighbours.lengths > 0)).tolist()))
     return [list(columns) for columns in sorted(found) if columns]
 
 

@@ -40,14 +40,13 @@ def _log_likelihood(
             lines[s, g] = 0.0
     add_product(theta[classes:].reshape((len(x), width)), x, lines, groups)
     value = 0.0
-    for k in range(classes):
-        for s in range(width):
+    for s in range(width):
+        for k in range(classes):
             score, intercept = scores[s, k], theta[k]
             for g in range(groups):
                 logit = score * lines[s, g] + (fitted[k, g] if s else intercept)
                 fitted[k, g] = logit
-        for g in range(groups):
-            top[g] = max(top[g], fitted[k, g]) if k else fitted[k, g]
+                top[g] = max(top[g], logit) if k else logit
     for g in range(groups):
         line[g] = 0.0
     # exp and log are written as series, good to 1e-9, because calls to libm cannot be vectorised.
@@ -62,24 +61,25 @@ def _log_likelihood(
             fitted[k, g] = e
             line[g] += e
     for g in range(groups):
-        root = np.sqrt(np.sqrt(line[g]))
-        u = (root - 1) / (root + 1)
+        # The sum lies between 1 and the 16 classes at most, so its root is within a factor of two of 2.
+        root = np.sqrt(line[g])
+        inverse = 1 / (line[g] * (root + 2))
+        u = (root - 2) * line[g] * inverse
         series = 0.0
         for odd in range(19, 0, -2):
             series = series * u * u + 1 / odd
-        value -= mass[g] * 8 * u * series
-        line[g] = 1 / line[g]
-    for k in range(classes):
-        total = 0.0
-        for g in range(groups):
-            fitted[k, g] *= line[g]
-            top[g] = counts[k, g] - mass[g] * fitted[k, g]
-            total += top[g]
-        gradient[k] = total
-        for s in range(width):
-            score = scores[s, k]
+        value -= mass[g] * (np.log(4) + 4 * u * series)
+        line[g] = (root + 2) * inverse
+    for s in range(width):
+        for k in range(classes):
+            score, total = scores[s, k], 0.0
             for g in range(groups):
-                lines[s, g] = score * top[g] + (lines[s, g] if k else 0.0)
+                probability = fitted[k, g] * (1.0 if s else line[g])
+                residual = counts[k, g] - mass[g] * probability
+                total += residual
+                lines[s, g] = score * residual + (lines[s, g] if k else 0.0)
+                fitted[k, g] = probability
+            gradient[k] = total
     project(x, lines, np.int64(0), gradient, classes)
     for a in range(classes, len(theta)):
         value -= RIDGE / 2 * theta[a] * theta[a]

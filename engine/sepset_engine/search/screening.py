@@ -43,7 +43,7 @@ class EdgeScreen:
     def propose(self, nodes: Ints, neighbours: Ragged, level: float) -> Ints:
         """Pairs (node, other) with a p-value under `level` in the node's linear regression."""
         degrees = np.outer(np.minimum(self._widths, MAX_CLASSES - 1), self._widths)
-        hurdles = chdtri(degrees, level)[:, self._width_of].copy()
+        hurdles = np.ascontiguousarray(chdtri(degrees, level)[:, self._width_of], np.float64)
         chosen = np.full((len(nodes), PROPOSALS), -1)
 
         def select(batch: slice) -> None:

@@ -54,12 +54,13 @@ def propose_triples(coding: Coding, edges: Ints, control: Control) -> Ints:
 
 
 def triangles_at(nodes: Bools, neighbours: Ragged) -> Ints:
-    """Sorted triangles through the marked nodes, each once for every such node."""
-    around = [set(others.tolist()) for others in neighbours] if nodes.any() else []
-    found = [
-        (a, b, c) for a in np.flatnonzero(nodes) for b in around[a] for c in around[a] & around[b] if b < c
+    """Sorted triangles through the marked nodes."""
+    later = [
+        {b for b in others.tolist() if b > a} for a, others in enumerate(neighbours if nodes.any() else ())
     ]
-    return np.sort(np.array(found, np.int64).reshape(-1, 3), axis=1)
+    found = [(a, b, c) for a, around in enumerate(later) for b in around for c in around & later[b]]
+    triangles = np.array(found, np.int64).reshape(-1, 3)
+    return np.asarray(triangles[nodes[triangles].any(axis=1)])
 
 
 def _on_cache_lines(words: Words) -> Words:
