@@ -28,7 +28,15 @@ def validity(array: pa.Array) -> Bools:
     return np.unpackbits(bits, count=skipped + len(array), bitorder="little").view(bool)[skipped:]
 
 
-def to_strings(texts: Sequence[str], nulls: Collection[str]) -> pa.Array:
+def text_buffers(strings: pa.Array) -> tuple[NDArray[Any], NDArray[np.uint8]]:
+    """The offsets of an array of strings, and its bytes from the first offset to the last."""
+    _, places, characters = strings.buffers()
+    dtype = np.int32 if strings.type == pa.string() else np.int64
+    offsets = np.frombuffer(places, dtype, strings.offset + len(strings) + 1)[strings.offset :]
+    return offsets, np.frombuffer(characters or b"", np.uint8)[offsets[0] : offsets[-1]]
+
+
+def to_strings(texts: Sequence[str], nulls: Collection[str] = ()) -> pa.Array:
     encoded = [text.encode(errors="replace") for text in texts]
     offsets = offsets_of(np.fromiter(map(len, encoded), np.int64, len(encoded)))
     valid = np.packbits(np.array([text not in nulls for text in texts], bool), bitorder="little")

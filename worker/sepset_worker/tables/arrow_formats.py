@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.table import MISSING
-from sepset_worker.tables.arrow_buffers import to_numpy, validity
+from sepset_worker.tables.arrow_buffers import to_numpy
 from sepset_worker.tables.cells import DATES, STAGE, Cells, Labels, Sheet, Unusable
 from sepset_worker.tables.spelling import number_label
+from sepset_worker.tables.text_column import cells_of_strings
 
 BATCH_ROWS = 1 << 16
 NUMBER_TYPES = {
@@ -107,24 +108,11 @@ def _cells(column: pa.ChunkedArray, name: str, sheet: Sheet) -> Cells:
 
 
 def _texts(column: pa.ChunkedArray, name: str, sheet: Sheet) -> Cells:
-    # Other columns need no kernels, which are slow to load.
-    from sepset_worker.tables.scanning import PADDING
-    from sepset_worker.tables.text_batch import TextBatch
-    from sepset_worker.tables.text_column import cells_of_batches
-
-    def batch(start: int) -> TextBatch:
+    def batch(start: int) -> pa.Array:
         part = column.slice(start, BATCH_ROWS)
-        strings = _whole(part.cast(pa.large_string()) if part.type == pa.string_view() else part)
-        _, places, characters = strings.buffers()
-        offsets = np.frombuffer(
-            places, "i4" if part.type == pa.string() else "i8", strings.offset + len(part) + 1
-        )
-        first, last = offsets[strings.offset], offsets[-1]
-        bounds = (offsets[strings.offset :] - first).astype(np.int32)
-        ends = np.where(validity(strings), bounds[1:], bounds[:-1]) if strings.null_count else bounds[1:]
-        return TextBatch(b"".join([characters[first:last], bytes(PADDING)]), bounds[:-1] - 1, ends, len(part))
+        return _whole(part.cast(pa.large_string()) if part.type == pa.string_view() else part)
 
-    return cells_of_batches(map(batch, range(0, len(column), BATCH_ROWS)), name, sheet)
+    return cells_of_strings(lambda: map(batch, range(0, len(column), BATCH_ROWS)), name, sheet)
 
 
 def _categories(column: pa.ChunkedArray, is_declared: bool) -> Cells:

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -45,12 +46,23 @@ class Labels:
 
     @property
     def counts(self) -> list[int]:
-        if self.counted is not None:
-            return self.counted
-        last, *counts = np.bincount(
-            self.codes.astype(np.intp) + 1, minlength=len(self.spellings) + 1
-        ).tolist()
-        return [*counts[:-1], counts[-1] + last]
+        if self.counted is None:
+            last, *counts = np.bincount(
+                self.codes.astype(np.intp) + 1, minlength=len(self.spellings) + 1
+            ).tolist()
+            self.counted = [*counts[:-1], counts[-1] + last]
+        return self.counted
+
+    def occurring(self) -> "Labels":
+        """Without the spellings that no cell has."""
+        occurs = np.array(self.counts) > 0
+        codes = (np.cumsum(occurs) - 1).take(self.codes)
+        return Labels(codes, list(compress(self.spellings, occurs)), counted=list(filter(None, self.counts)))
+
+    def head(self, spellings: int) -> "Labels":
+        """The first rows, up to the one that brings so many spellings."""
+        debuts = np.sort(np.unique(self.codes, return_index=True)[1])
+        return Labels(self.codes[: debuts[:spellings][-1] + 1], self.spellings).occurring()
 
     def recoded(self, new_codes: list[int]) -> Codes:
         """Each cell's state, given that of each spelling. Most readers arrange that nothing changes."""

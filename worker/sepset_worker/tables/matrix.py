@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from itertools import chain
 
 import numpy as np
 
@@ -166,7 +165,9 @@ def _grid_of_rows(all_rows: Sequence[Row], sheet: Sheet) -> Grid:
 
 
 def _values(rows: list[tuple[str, ...]], names: list[str], sheet: Sheet) -> Floats:
-    from sepset_worker.tables.text_batch import TextBatch  # arrays need no kernels, which are slow to load
+    # Arrays need no Arrow, which is slow to import.
+    from sepset_worker.tables.arrow_buffers import to_strings
+    from sepset_worker.tables.text_batch import read_numbers
 
     size = len(rows)
     decimal = sheet.options.decimal or decimal_mark(cell for row in (*rows[:5], rows[-1]) for cell in row)
@@ -181,5 +182,5 @@ def _values(rows: list[tuple[str, ...]], names: list[str], sheet: Sheet) -> Floa
         ("",) * (size - len(row)) + row if is_upper else row + ("",) * (size - len(row)) for row in rows
     )
     sheet.control.checkpoint(STAGE, 0, 0)
-    columns = TextBatch.of_cells(chain.from_iterable(padded), size).read(range(size), [0] * size, sheet)
-    return _stacked(columns, names, sheet)
+    batch = [to_strings(column, sheet.nulls) for column in zip(*padded, strict=True)]
+    return _stacked(read_numbers(batch, sheet), names, sheet)

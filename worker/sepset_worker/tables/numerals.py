@@ -1,7 +1,7 @@
 """Reads a column's text as numbers."""
 
 from math import isnan, nan
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 
@@ -23,19 +23,31 @@ ADVICE = " Correct it, add it to `missing`, or make the column categorical in `t
 AMBIGUOUS = "may have a decimal mark or a thousands separator. Give `decimal` as '.' or ','."
 
 
+class Notation(NamedTuple):
+    """How a column writes its numbers. Either sign may be ""."""
+
+    unit: str
+    decimal: str
+
+
 class Numerals:
     """For each spelling of a column: its tidy text, its count, and its number (NaN if missing or a word).
 
-    `first_row` is where the labels start in the table, if they are only a batch of it.
+    If the labels are only a batch of a column, they start at `first_row` and follow its `notation`.
     """
 
-    def __init__(self, labels: Labels, name: str, sheet: Sheet, first_row: int = 0) -> None:
+    def __init__(
+        self, labels: Labels, name: str, sheet: Sheet, first_row: int = 0, notation: Notation | None = None
+    ) -> None:
         self._labels, self._name, self._sheet, self._first_row = labels, name, sheet, first_row
         self.counts = labels.counts
         self.texts = ["" if text in sheet.missing else text for text in map(tidy, labels.spellings)]
-        self._bare = _without_unit(["" if text.lower() in MISSING_NUMBERS else text for text in self.texts])
-        self._decimal = sheet.options.decimal or decimal_mark(self._bare) or sheet.decimal
-        self._numbers = [parse_number(text, self._decimal) if text else nan for text in self._bare]
+        texts = ["" if text.lower() in MISSING_NUMBERS else text for text in self.texts]
+        unit, decimal = notation or (_shared_unit(texts), "")
+        self._bare = [_without_unit(text, unit) for text in texts] if unit else texts
+        decimal = decimal or sheet.options.decimal or decimal_mark(self._bare) or sheet.decimal
+        self.notation = Notation(unit, decimal)
+        self._numbers = [parse_number(text, decimal) if text else nan for text in self._bare]
         self.values = [nan if number is None else number for number in self._numbers]
         self._word_counts = [
             n for number, n in zip(self._numbers, self.counts, strict=True) if number is None and n
@@ -44,6 +56,10 @@ class Numerals:
     @property
     def has_words(self) -> bool:
         return bool(self._word_counts)
+
+    @property
+    def is_in_doubt(self) -> bool:
+        return not self.notation.decimal and any(map(is_ambiguous, self._bare))
 
     @property
     def is_number_column(self) -> bool:
@@ -66,8 +82,8 @@ class Numerals:
         if self.has_words:
             problem = "is not a number." + (ADVICE if self._sheet.infers_types else "")
             self._refuse([number is None for number in self._numbers], problem)
-        if not self._decimal and any(doubtful := list(map(is_ambiguous, self._bare))):
-            self._refuse(doubtful, AMBIGUOUS)
+        if self.is_in_doubt:
+            self._refuse(list(map(is_ambiguous, self._bare)), AMBIGUOUS)
         return self.values
 
     def floats(self) -> Floats:
@@ -89,10 +105,15 @@ def are_many_words(labels: Labels, sheet: Sheet) -> bool:
     return all(map(isnan, sample.values))
 
 
-def _without_unit(texts: list[str]) -> list[str]:
-    """Drop a per cent or currency sign that every cell has."""
+def _shared_unit(texts: list[str]) -> str:
+    """The per cent or currency sign that every cell has, if any."""
     first = next(filter(None, texts), "")
     for unit in UNITS:
         if unit in first and all(unit in text and text != unit for text in texts if text):
-            return [text.replace(unit, "", 1).strip() for text in texts]
-    return texts
+            return unit
+    return ""
+
+
+def _without_unit(text: str, unit: str) -> str:
+    """A cell that is not a number with this unit becomes a word."""
+    return text.replace(unit, "", 1).strip() if unit in text and text != unit else text and unit

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from sepset_worker.tables.arrow_buffers import to_strings
 from sepset_worker.tables.cells import Cells, Sheet, Unusable
 from sepset_worker.tables.spelling import decimal_mark, number_label
-from sepset_worker.tables.text_batch import TextBatch
-from sepset_worker.tables.text_column import cells_of_batches
+from sepset_worker.tables.text_column import cells_of_strings
 
 BYTES_PER_VALUE = 48  # a Python object, and its place in a list
 
@@ -26,7 +26,8 @@ def cells_of_values(values: Sequence[object], name: str, sheet: Sheet) -> Cells:
     if types & {list, dict}:
         return Unusable("it holds lists or objects")
     decimal = sheet.options.decimal or text_decimal(values)
-    return cells_of_batches([TextBatch.of_cells([spell(value, decimal) for value in values], 1)], name, sheet)
+    strings = to_strings([spell(value, decimal) for value in values], sheet.nulls)
+    return cells_of_strings(lambda: [strings], name, sheet)
 
 
 def text_decimal(values: Iterable[object]) -> str:

@@ -1,95 +1,112 @@
-"""Some rows of text cells, with each column read as numbers or as codes."""
+"""Reads some rows of text columns as numbers or as codes.
 
-import re
-import secrets
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cache, partial
-from typing import Self
+A call to Arrow costs as much as a thousand cells, so short columns are joined and read together.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 
-from sepset_engine.arrays import Floats, offsets_of
-from sepset_engine.control import format_bytes
-from sepset_engine.errors import TooLargeError
+from sepset_engine.arrays import Floats
+from sepset_worker.tables.arrow_buffers import text_buffers, to_numpy, to_strings, validity
 from sepset_worker.tables.cells import Labels, Sheet
-from sepset_worker.tables.scanning import NO_BYTE, PADDING, QUOTE, WORD, Bytes, Offsets, read_columns
 from sepset_worker.tables.spelling import MISSING_NUMBERS
 
-MAX_BYTES = 1 << 30
-NEVER = MAX_BYTES  # a patience that no column outlasts
-# Drawn afresh, so that no file can be made to collide in the hash table. It changes no result.
-MULTIPLIER = np.uint64(secrets.randbits(64) | 1)
-QUOTED = re.compile(r' *"((?:[^"]++|"")*+)"(.*)', re.DOTALL)
+FEW_SPELLINGS = 16  # a scale has no more, with those for a missing cell
+PROBED_ROWS = 64
+JOINED_CELLS = 1 << 16
+SHARED_SPELLINGS = 256
+ASCII = to_strings(["", *map(chr, range(1, 128))])
+# Arrow parses only decimal points. A mark that needs a closer look becomes a character that it refuses.
+MARKS_FOR_ARROW = {",": bytes.maketrans(b",.", b".!"), "": bytes.maketrans(b",.", b"!!")}
+
+Batch = Sequence[pa.Array]  # columns of strings, of one length
+Piece = Floats | Labels
+Outcome = TypeVar("Outcome")
 
 
-@dataclass(frozen=True, eq=False)
-class TextBatch:
-    """A cell lies between `befores` and `ends`, at its row * `stride` + its column's position.
+def look_varied(batch: Batch) -> list[bool]:
+    """Whether each column starts with more spellings than a scale has."""
 
-    `content` ends in PADDING.
-    """
+    def probe(group: Batch) -> list[bool]:
+        codes = np.sort(_encode(group)[0].astype(np.int32))
+        return list(np.count_nonzero(np.diff(codes), axis=1) >= FEW_SPELLINGS)
 
-    content: bytes
-    befores: Offsets
-    ends: Offsets
-    rows: int
-    stride: int = 1
-    is_quoted: bool = False
-
-    @classmethod
-    def of_cells(cls, texts: Iterable[str], width: int) -> Self:
-        """The cells come row by row."""
-        cells = [text.encode(errors="replace") for text in texts]
-        offsets = offsets_of(np.fromiter(map(len, cells), np.int64, len(cells))).astype(np.int32)
-        content = b"".join([*cells, bytes(PADDING)])
-        return cls(content, offsets[:-1] - 1, offsets[1:], len(cells) // width, width)
-
-    def read(self, positions: Sequence[int], patience: Sequence[int], sheet: Sheet) -> list[Floats | Labels]:
-        """A column with more spellings than its `patience` comes as numbers, if they are plainly written."""
-        if len(self.content) > MAX_BYTES:
-            raise TooLargeError(
-                f"{sheet.source.name} has a column of text over the limit of {format_bytes(MAX_BYTES)}."
-            )
-        shape = len(positions), self.rows
-        numbers, codes = np.empty(shape), np.empty(shape, np.int32)
-        spellings, runs = np.empty((codes.size, 3), np.int32), np.zeros((len(positions), 2), np.int32)
-        read_columns(
-            np.frombuffer(self.content, np.uint8),
-            np.ndarray(len(self.content) - WORD, "<u8", self.content, strides=(1,)),
-            self.befores,
-            self.ends,
-            self.stride,
-            np.array(positions, np.int32),
-            np.array(patience, np.int32),
-            _packed(sheet.nulls | MISSING_NUMBERS),
-            ord(sheet.decimal) if sheet.decimal else NO_BYTE,
-            QUOTE if self.is_quoted else NO_BYTE,
-            MULTIPLIER,
-            np.full(max(2 << self.rows.bit_length(), 1 << 14), -1, np.int32),
-            numbers,
-            codes,
-            spellings,
-            runs,
-        )
-        next_numbers, next_codes = iter(numbers), iter(codes)
-        spell = cache(partial(self._spell, sheet.nulls))
-
-        def labels(first: int, last: int) -> Labels:
-            listed = spellings[first:last].tolist()
-            texts = [spell(self.content[start : start + size]) for start, size, _ in listed]
-            return Labels(next(next_codes), texts, counted=[count for _, _, count in listed])
-
-        return [labels(first, last) if last else next(next_numbers) for first, last in runs.tolist()]
-
-    def _spell(self, nulls: frozenset[str], cell: bytes) -> str:
-        text = cell.decode()
-        if self.is_quoted and (quoted := QUOTED.match(text)):
-            text = quoted[1].replace('""', '"') + quoted[2]
-        return "" if text in nulls else text
+    return _in_groups(probe, [strings.slice(0, PROBED_ROWS) for strings in batch])
 
 
-def _packed(nulls: frozenset[str]) -> Bytes:
-    spellings = sorted((null.encode() for null in nulls), key=len)
-    packed = b"".join(bytes([len(null)]) + null for null in spellings if len(null) < 256)
-    return np.frombuffer(packed, np.uint8)
+def read_numbers(batch: Batch, sheet: Sheet) -> list[Piece]:
+    """A column comes as labels unless each of its cells is a plain number or missing."""
+
+    def read(group: Batch) -> list[Piece]:
+        if (numbers := plain_numbers(pa.concat_arrays(group), sheet)) is not None:
+            return list(numbers.reshape(len(group), -1))
+        if len(group) == 1:
+            return [read_labels(group, sheet)[0].occurring()]
+        return _by_halves(read, group)
+
+    return _in_groups(read, batch)
+
+
+def read_labels(batch: Batch, sheet: Sheet) -> list[Labels]:
+    """The columns may share their spellings, so some may have a count of zero."""
+
+    def read(group: Batch) -> list[Labels]:
+        codes, dictionary = _encode(group)
+        if len(group) > 1 and len(dictionary) > SHARED_SPELLINGS:
+            return _by_halves(read, group)
+        spellings = ["" if text is None or text in sheet.nulls else text for text in dictionary.to_pylist()]
+        return [Labels(row, spellings) for row in codes]
+
+    return _in_groups(read, batch)
+
+
+def plain_numbers(strings: pa.Array, sheet: Sheet) -> Floats | None:
+    if (numbers := _cast(strings, sheet.decimal)) is not None:
+        return numbers
+    from pyarrow import compute  # slow to import
+
+    strings = compute.ascii_trim_whitespace(strings)
+    is_null = compute.is_in(strings, to_strings([*sheet.nulls, *MISSING_NUMBERS]))
+    return _cast(compute.if_else(is_null, pa.nulls(len(strings), strings.type), strings), sheet.decimal)
+
+
+def _cast(strings: pa.Array, mark: str) -> Floats | None:
+    if mark in MARKS_FOR_ARROW:
+        valid, offsets, characters = strings.buffers()
+        buffers = [valid, offsets, pa.py_buffer(bytes(characters or b"").translate(MARKS_FOR_ARROW[mark]))]
+        strings = pa.Array.from_buffers(strings.type, len(strings), buffers, offset=strings.offset)
+    try:
+        strings.slice(0, PROBED_ROWS).cast(pa.float64())  # Arrow goes on after a failure, and slowly
+        numbers = to_numpy(strings.cast(pa.float64()), np.float64)
+    except pa.ArrowInvalid:
+        return None
+    # Arrow reads words such as nan(1), too.
+    return numbers if np.count_nonzero(np.isnan(numbers)) == strings.null_count else None
+
+
+def _in_groups(read: Callable[[Batch], list[Outcome]], batch: Batch) -> list[Outcome]:
+    size = 1 + JOINED_CELLS // len(batch[0]) if batch else 1
+    return [outcome for start in range(0, len(batch), size) for outcome in read(batch[start : start + size])]
+
+
+def _by_halves(read: Callable[[Batch], list[Outcome]], group: Batch) -> list[Outcome]:
+    return read(group[: len(group) // 2]) + read(group[len(group) // 2 :])
+
+
+def _encode(group: Batch) -> tuple[NDArray[Any], pa.Array]:
+    """A row of codes for each column, and the spellings that they stand for."""
+    strings = pa.concat_arrays(group)
+    offsets, characters = text_buffers(strings)
+    if not 0 < len(characters) <= len(strings) or (sizes := np.diff(offsets)).max() > 1:
+        encoded = strings.dictionary_encode("encode")
+        return to_numpy(encoded.indices, np.int32).reshape(len(group), -1), encoded.dictionary
+    # A cell of one byte is its own code.
+    if len(characters) < len(strings) or strings.null_count:
+        is_filled = (sizes > 0) & (validity(strings) if strings.null_count else True)
+        characters = characters.take(offsets[:-1] - offsets[0], mode="clip") * is_filled
+    low, high = int(characters.min()), int(characters.max())
+    return (characters - low).reshape(len(group), -1), ASCII[low : high + 1]

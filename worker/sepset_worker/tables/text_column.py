@@ -1,98 +1,116 @@
-"""Gathers columns of text batch by batch, in about the memory that their typed values will take."""
+"""Gathers columns of text batch by batch, in about the memory that their typed values will take.
 
-from collections.abc import Iterable, Sequence
+A column is judged by its spellings, as if it were one batch, so where batches end changes nothing. Reading
+plain numbers without their spellings is a guess: if a later cell belies it, the column is read again.
+"""
+
+from collections.abc import Callable, Iterable, Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from sepset_engine.arrays import Floats
 from sepset_engine.table import MISSING
+from sepset_worker.tables.arrow_buffers import to_strings
 from sepset_worker.tables.cells import DATES, Cells, Labels, Sheet, Unusable
-from sepset_worker.tables.numerals import Numerals, are_many_words
-from sepset_worker.tables.scanning import recode
-from sepset_worker.tables.spelling import are_dates, number_label
-from sepset_worker.tables.text_batch import NEVER, TextBatch
+from sepset_worker.tables.levels import find_levels
+from sepset_worker.tables.numerals import FEW_LEVELS, Notation, Numerals, are_many_words
+from sepset_worker.tables.spelling import are_dates
+from sepset_worker.tables.text_batch import (
+    FEW_SPELLINGS,
+    Batch,
+    Piece,
+    look_varied,
+    plain_numbers,
+    read_labels,
+    read_numbers,
+)
 
-FEW_SPELLINGS = 16  # a scale has no more, with those for a missing cell
 MANY_SPELLINGS = 256
 MAX_SPELLINGS = np.iinfo(np.int16).max
-
-Piece = tuple["TextColumn", Floats | Labels]
+TABLE_SPELLINGS = 1 << 19  # shared among the columns, for the sake of memory
 
 
 class TextColumn:
-    """Holds int16 codes of spellings until there are many; then float64, if they are numbers.
+    """Holds int16 codes of spellings until there are many; then float64, if they are numbers."""
 
-    `position` is its place in the rows of a batch.
-    """
-
-    def __init__(self, name: str, position: int, sheet: Sheet) -> None:
-        self._name, self.position, self._sheet = name, position, sheet
-        self._hold_labels()
-        self._learn(sheet.states.get(name) or ())
-        self.unusable: Unusable | None = None
-
-    def _hold_labels(self) -> None:
+    def __init__(self, name: str, sheet: Sheet, may_guess: bool = True) -> None:
+        self._name, self._sheet = name, sheet
         self._values: NDArray[Any] = np.empty(0, np.int16)
         self._rows, self._codes, self._counts = 0, {"": MISSING}, [0]
-        self._holds_numbers = False
-        self.patience = NEVER if self._sheet.is_discrete(self._name) else FEW_SPELLINGS
+        self._learn(sheet.states.get(name) or ())
+        self._may_be_numbers = not sheet.is_discrete(name)
+        self._guesses = may_guess and self._may_be_numbers
+        self._notation: Notation | None = None  # once it holds numbers
+        self._unusable: Unusable | None = None
+        self._is_belied = False
+        # Until the first rows are in, None leaves the choice to the batch.
+        self.wants_numbers: bool | None = None if self._guesses else False
 
     @property
     def nbytes(self) -> int:
         return self._rows * self._values.itemsize
 
-    def add(self, piece: Floats | Labels, batch: TextBatch, expected_rows: int) -> None:
-        if self.unusable:
-            return
-        if not (isinstance(piece, Labels) or self._turns_to_numbers()):
-            [piece] = batch.read([self.position], [NEVER], self._sheet)
-        if not isinstance(piece, Labels):
-            self._extend(batch.rows, expected_rows)[:] = piece
-            return
-        if self._holds_numbers:
-            numerals = Numerals(piece, self._name, self._sheet, self._rows)
-            if not (numerals.has_words and self._turns_to_labels()):
-                numbers = numerals.floats()
-                self._extend(batch.rows, expected_rows)[:] = numbers
-                return
-        self._add_labels(piece, expected_rows)
+    @property
+    def is_open(self) -> bool:
+        return not (self._unusable or self._is_belied)
 
-    def cells(self) -> Cells:
+    def add(self, piece: Piece, strings: pa.Array, expected_rows: int) -> None:
+        """`piece` is a reading of `strings`, perhaps for an outdated `wants_numbers`."""
+        if not self.is_open:
+            return
+        if not (isinstance(piece, Labels) or self.wants_numbers or self._guess_numbers()):
+            [piece] = read_labels([strings], self._sheet)
+        if not isinstance(piece, Labels):
+            self._extend(len(piece), expected_rows)[:] = piece
+        elif self._notation:
+            self._add_numerals(piece, expected_rows)
+        else:
+            self._add_labels(piece, expected_rows)
+
+    def cells(self) -> Cells | None:
+        """None if the column must be read again, without guessing."""
         values = self._values[: self._rows]
-        return self.unusable or (values if self._holds_numbers else self._labels(values))
+        if not self.is_open:
+            return self._unusable
+        if not self._notation:
+            return self._labels(values)
+        may_be_scale = self._guesses and find_levels(values, FEW_LEVELS + len(self._sheet.missing_codes))
+        return None if may_be_scale else values  # codes such as 01 keep their spelling
 
     def _labels(self, codes: NDArray[Any]) -> Labels:
         null, *spellings = self._codes
         return Labels(codes, [*spellings, null], counted=self._counts)
 
-    def _numerals(self, codes: NDArray[Any]) -> Numerals:
-        return Numerals(self._labels(codes), self._name, self._sheet)
-
-    def _turns_to_numbers(self) -> bool:
-        if self._holds_numbers or self.patience == NEVER:
-            return self._holds_numbers
-        if not self._rows:
-            self._hold_numbers(np.empty(0))
-        elif not (numerals := self._numerals(self._values[: self._rows])).has_words:
-            self._hold_numbers(numerals.floats())
-        return self._holds_numbers
-
-    def _turns_to_labels(self) -> bool:
-        """In a sorted file, a few numbers may turn out to be the first of some codes."""
-        levels, codes = np.unique(self._values[: self._rows], return_inverse=True)
-        if len(levels) > MANY_SPELLINGS:
+    def _guess_numbers(self) -> bool:
+        if not self._guesses:
             return False
-        mark = self._sheet.decimal or "."
-        spellings = ["" if np.isnan(level) else number_label(level).replace(".", mark) for level in levels]
-        self._hold_labels()
-        self._add_labels(Labels(codes.astype(np.int32), spellings), len(codes))
-        return True
+        numbers: Floats | None = np.empty(0)
+        labels = self._labels(self._values[: self._rows])
+        if self._rows:
+            numbers = plain_numbers(to_strings(labels.spellings, nulls=[""]), self._sheet)
+        if numbers is None:
+            self._guesses = False
+        else:
+            self._hold_numbers(numbers.take(labels.codes), Notation("", self._sheet.decimal))
+        return self._guesses
 
-    def _hold_numbers(self, numbers: Floats) -> None:
-        self._values, self._rows, self._codes = numbers, len(numbers), {}
-        self._holds_numbers, self.patience = True, 0
+    def _hold_numbers(self, numbers: Floats, notation: Notation) -> None:
+        self._values, self._rows, self._codes, self._counts = numbers, len(numbers), {}, []
+        self._notation = notation
+        self.wants_numbers = not notation.unit and self._sheet.decimal in ("", notation.decimal)
+
+    def _add_numerals(self, piece: Labels, expected_rows: int) -> None:
+        numerals = Numerals(piece.occurring(), self._name, self._sheet, self._rows, self._notation)
+        if self._guesses and (numerals.has_words or numerals.is_in_doubt):
+            self._is_belied = True
+            self._forget()
+        else:
+            numbers, self._notation = numerals.floats(), numerals.notation
+            self._extend(len(numbers), expected_rows)[:] = numbers
 
     def _learn(self, spellings: Iterable[str]) -> None:
         for spelling in spellings:
@@ -101,23 +119,39 @@ class TextColumn:
                 self._counts.insert(MISSING, 0)
 
     def _add_labels(self, piece: Labels, expected_rows: int) -> None:
-        self._learn(sorted(piece.spellings))  # the likely order of the states, which saves recoding
-        recoding = [self._codes[spelling] for spelling in piece.spellings]
-        for code, count in zip(recoding, piece.counts, strict=True):
-            self._counts[code] += count
-        if len(self._codes) > MANY_SPELLINGS and self.patience != NEVER:
-            codes = np.concatenate([self._values[: self._rows], np.take(recoding, piece.codes)])
-            may_be_numbers = not are_many_words(self._labels(codes), self._sheet)
-            if may_be_numbers and (numerals := self._numerals(codes)).is_number_column:
-                self._hold_numbers(numerals.floats())
-                return
-            self.patience = NEVER
-        if len(self._codes) <= MAX_SPELLINGS:
-            recode(np.array(recoding, np.int16), piece.codes, self._extend(len(piece.codes), expected_rows))
-        else:
+        self.wants_numbers = False
+        counts = piece.counts
+        occurring = list(compress(range(len(counts)), counts))
+        spellings = [piece.spellings[at] for at in occurring]
+        self._learn(sorted(spellings))  # the likely order of the states, which saves recoding
+        recoding = np.zeros(len(counts), np.int16 if len(self._codes) <= MAX_SPELLINGS else np.int32)
+        for at, spelling in zip(occurring, spellings, strict=True):
+            recoding[at] = code = self._codes[spelling]
+            self._counts[code] += counts[at]
+        if len(self._codes) > MAX_SPELLINGS:
+            self._values = self._values[: self._rows].astype(np.int32)
+        recoding.take(piece.codes, out=self._extend(len(piece.codes), expected_rows), mode="clip")
+        if len(self._codes) > FEW_SPELLINGS and not self._guess_numbers():
+            self._judge()
+
+    def _judge(self) -> None:
+        """Too many spellings to keep are numbers or of no use. The rows that bring that many tell which."""
+        limit = min(max(TABLE_SPELLINGS // len(self._sheet.names), MANY_SPELLINGS), MAX_SPELLINGS)
+        labels = self._labels(self._values[: self._rows])
+        if self._may_be_numbers and len(self._codes) > limit:
+            self._may_be_numbers = False
+            head = labels.head(limit)
+            numerals = None if are_many_words(head, self._sheet) else Numerals(head, self._name, self._sheet)
+            if numerals and numerals.is_number_column:
+                self._hold_numbers(np.empty(0), numerals.notation)
+                self._add_numerals(labels, self._rows)
+        if len(self._codes) > MAX_SPELLINGS:
             many = f"it holds over {MAX_SPELLINGS:,} different texts, like an id or free text"
-            self.unusable = Unusable(DATES if are_dates(piece.spellings[:MANY_SPELLINGS]) else many)
-            self._values, self._codes, self._rows = np.empty(0), {}, 0
+            self._unusable = Unusable(DATES if are_dates(labels.head(MANY_SPELLINGS).spellings) else many)
+            self._forget()
+
+    def _forget(self) -> None:
+        self._values, self._rows, self._codes, self._counts = np.empty(0), 0, {}, []
 
     def _extend(self, rows: int, expected_rows: int) -> NDArray[Any]:
         """Room for more rows. A list of batches would be held twice to be joined."""
@@ -129,19 +163,26 @@ class TextColumn:
         return self._values[start : self._rows]
 
 
-def read_pieces(batch: TextBatch, columns: Sequence[TextColumn], sheet: Sheet) -> list[Piece]:
-    """Any thread may do this, ahead of `add`: an outdated `patience` changes no result."""
-    wanted = [column for column in columns if not column.unusable]
-    if not (wanted and batch.rows):
-        return []
-    pieces = batch.read([column.position for column in wanted], [column.patience for column in wanted], sheet)
-    return list(zip(wanted, pieces, strict=True))
+def read_pieces(batch: Batch, columns: Sequence[TextColumn], sheet: Sheet) -> dict[int, Piece]:
+    """By the place of each open column. Any thread may do this, ahead of `add`."""
+    wishes = {at: column.wants_numbers for at, column in enumerate(columns) if column.is_open}
+    if not (wishes and len(batch[0])):
+        return {}
+    undecided = [at for at, wish in wishes.items() if wish is None]
+    wishes.update(zip(undecided, look_varied([batch[at] for at in undecided]), strict=True))
+    numeric, coded = [at for at in wishes if wishes[at]], [at for at in wishes if not wishes[at]]
+    numbers = read_numbers([batch[at] for at in numeric], sheet)
+    labels = read_labels([batch[at] for at in coded], sheet)
+    return dict(zip(numeric + coded, [*numbers, *labels], strict=True))
 
 
-def cells_of_batches(batches: Iterable[TextBatch], name: str, sheet: Sheet) -> Cells:
+def cells_of_strings(batches: Callable[[], Iterable[pa.Array]], name: str, sheet: Sheet) -> Cells:
     """One column, of `sheet.rows` rows."""
-    column = TextColumn(name, 0, sheet)
-    for batch in batches:
-        for _, piece in read_pieces(batch, [column], sheet):
-            column.add(piece, batch, sheet.rows)
-    return column.cells()
+    cells, may_guess = None, True
+    while cells is None:
+        column = TextColumn(name, sheet, may_guess)
+        for strings in batches():
+            for piece in read_pieces([strings], [column], sheet).values():
+                column.add(piece, strings, sheet.rows)
+        cells, may_guess = column.cells(), False
+    return cells

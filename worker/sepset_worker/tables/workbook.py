@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from sepset_engine.control import format_bytes
@@ -28,7 +29,7 @@ def read_workbook(sheet: Sheet) -> None:
     rows = workbook_rows(sheet)
     layout = find_layout(rows[:SAMPLE_ROWS], sheet)
     body = [row for row in rows if row.line >= layout.first_line]
-    fill(sheet, layout, [body], lambda part: split_of_rows(part, layout, sheet))
+    fill(sheet, layout, lambda positions: [partial(split_of_rows, body, layout, positions, sheet)])
 
 
 def workbook_rows(sheet: Sheet) -> list[Row]:
