@@ -53,6 +53,28 @@ def column_types(lab, rng, p=400, n=5000):
     return rows
 
 
+def many_states(lab, rng):
+    rows = []
+    for name, family, p, states in (
+        ("chain", families.chain, 300, 15),
+        ("chain", families.chain, 300, 8),
+        ("common cause", families.common_cause, 20, 4),
+        ("common cause", families.common_cause, 20, 12),
+    ):
+        draws = family(p, 5000, rng, states), family(p, 5000, rng, 2)
+        seconds, binary = (timed(lambda draw=draw: draw.estimate(lab), 1)[0] for draw in draws)
+        rows.append(
+            {
+                "graph": name,
+                "columns": p,
+                "states": states,
+                "seconds": seconds,
+                "times binary": seconds / binary,
+            }
+        )
+    return rows
+
+
 def wide(seed):
     """In a process of its own, so that its peak memory is this job's and the table's."""
     draw = families.grid(5000, 10_000, np.random.default_rng(seed), sweeps=20)
@@ -82,6 +104,7 @@ CASES = {
         lambda lab, rng: against_peer(families.gaussian(100, 1000, rng)),
     ),
     "types": ("5000 rows × 400 columns of each type", column_types),
+    "states": ("5000 rows of many-state columns", many_states),
     "wide": (
         "10,000 rows × 5,000 binary columns",
         lambda lab, rng: in_new_process(wide, rng.integers(1 << 32)),

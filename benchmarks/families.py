@@ -1,7 +1,7 @@
 """Seeded graphs with known edges, and samples from models on them."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import networkx as nx
 import numpy as np
@@ -165,6 +165,21 @@ def typed_grid(kind, p, n, rng):
 
 def independent(kind, p, n, rng):
     return mixed(rng.choice(list(STATES), p).tolist() if kind == "mixed" else [kind] * p, [], n, rng, 1)
+
+
+def chain(p, n, rng, states):
+    """Each column copies the one before in half of the rows."""
+    values = rng.integers(states, size=(n, p))
+    for j in range(1, p):
+        values[:, j] = np.where(rng.random(n) < 0.5, values[:, j - 1], values[:, j])
+    return Draw(values, ["categorical"] * p, set(pairwise(range(p))))
+
+
+def common_cause(p, n, rng, states):
+    """Each column copies a hidden one in half of the rows, which joins every pair."""
+    cause, noise = rng.integers(states, size=(n, 1)), rng.integers(states, size=(n, p))
+    values = np.where(rng.random((n, p)) < 0.5, cause, noise)
+    return Draw(values, ["categorical"] * p, set(combinations(range(p), 2)))
 
 
 def parity(p, n, rng, count=10, noise=0.1):

@@ -139,3 +139,10 @@ def test_a_checkpoint_stops_the_search():
 
     with pytest.raises(InterruptedError):
         search(table_of(chain(), "continuous"), Control(checkpoint=stop))
+
+
+def test_a_row_of_no_weight_hides_no_sum():
+    values = np.random.default_rng(1).standard_normal((500, 4))
+    values[1:, 3] = values[1:, :3].sum(axis=1)
+    found = run(values, "continuous", np.append(0.0, np.ones(499)))
+    assert found.notes[0].endswith("(x0, x1, x2, x3).")

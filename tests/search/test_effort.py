@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks import families
 from sepset_engine.control import Control
 from sepset_engine.search import candidates, likelihood_ratio
 from sepset_engine.search.likelihood_ratio import PARAMETERS
@@ -24,11 +25,7 @@ def sizes(monkeypatch):
 
 
 def chain(rows, columns, states):
-    rng = np.random.default_rng(0)
-    values = rng.integers(states, size=(rows, columns))
-    for j in range(1, columns):
-        values[:, j] = np.where(rng.random(rows) < 0.5, values[:, j - 1], values[:, j])
-    return values
+    return families.chain(columns, rows, np.random.default_rng(0), states).values
 
 
 def test_a_chain_of_many_states_takes_on_no_stand_ins(sizes):
@@ -54,4 +51,13 @@ def test_threads_give_the_same_result(monkeypatch):
     table = table_of(chain(1000, 12, 4), ["categorical", "ordinal", "continuous"] * 4)
     one, two = (search(table, Control(threads=threads)) for threads in (1, 2))
     assert len(one.edges) >= 11
+    assert weights_of(one) == weights_of(two)
+
+
+def test_threads_change_nothing_in_a_table_that_is_coded_in_pieces():
+    values = chain(20_000, 30, 3).astype(float)
+    values[np.random.default_rng(1).random(values.shape) < 0.1] = np.nan
+    table = table_of(values, ["categorical"] * 20 + ["ordinal"] * 5 + ["continuous"] * 5)
+    one, two = (search(table, Control(threads=threads)) for threads in (1, 2))
+    assert {(j, j + 1) for j in range(29)} <= set(weights_of(one))
     assert weights_of(one) == weights_of(two)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtri
 
-from sepset_engine.arrays import Bools, Floats, Ints, offsets_of
+from sepset_engine.arrays import Bools, Codes, Floats, Ints, offsets_of
 from sepset_engine.control import Control
 from sepset_engine.search.batches import batches, column_batches
 from sepset_engine.search.coding_kernels import MIXER, count_states, expand, hash_rows, mid_ranks, recode
@@ -31,29 +31,8 @@ def encode(table: Table, control: Control, ranked: bool) -> Coding:
     weights = np.ones(table.rows) if table.weights is None else np.array(table.weights, np.float64)
     control.require_memory(7 * table.rows * len(table.columns), "Searching this table")
     numeric = np.array([_is_numeric(column) for column in table.columns])
-    cells = np.empty((len(numeric), table.rows), np.int16)
-    counts = np.zeros(
-        (len(cells), max([2, *(len(table.columns[j].states) for j in np.flatnonzero(~numeric))]) + 1)
-    )
-    varies = np.zeros(len(cells), bool)
-
-    def survey(batch: slice) -> Words:
-        control.checkpoint("Coding columns", batch.start, len(cells))
-        hashes = np.zeros(table.rows, np.uint64)
-        for j, column in enumerate(table.columns[batch], batch.start):
-            cells[j] = column.observed - 1 if numeric[j] else column.values
-            if numeric[j]:
-                values = column.values[(cells[j] == 0) & weighty]
-                varies[j] = len(values) > 0 and values.min() < values.max()
-                quarters = np.where(cells[j] == 0, column.values, 0.0).view(np.int16).reshape(-1, 4)
-                hash_rows(np.ascontiguousarray(quarters.T), hashes)
-        hash_rows(cells[batch], hashes)
-        count_states(cells[batch], weights, counts[batch])
-        return hashes
-
-    weighty = weights > 0
-    rows, weights = _distinct_rows(control.map(survey, column_batches(*cells.shape)), weights)
-    varies |= np.count_nonzero(counts[:, 1:], axis=1) > 1
+    cells, counts, varies, hashes = _survey(table, numeric, weights, control)
+    rows, weights = _distinct_rows(hashes, weights)
     columns = np.flatnonzero(varies)
     ordered = np.array([table.columns[j].kind is not Kind.CATEGORICAL for j in columns], bool)
     numeric, counts = numeric[columns], counts[columns]
@@ -117,12 +96,37 @@ def _is_numeric(column: Column) -> bool:
     return not column.discrete or (column.kind is Kind.ORDINAL and len(column.states) > MAX_LEVELS)
 
 
-def _distinct_rows(partial_hashes: list[Words], weights: Floats) -> tuple[Ints, Floats]:
-    """In the order of their hashes, so that not even rounding depends on the order they came in."""
-    hashes = partial_hashes[0]
-    for more in partial_hashes[1:]:
+def _survey(
+    table: Table, numeric: Bools, weights: Floats, control: Control
+) -> tuple[Codes, Floats, Bools, Words]:
+    """Each cell's state (a number's is 0), their `count_states`, which columns vary, and each row's hash."""
+    most = max([2, *(len(table.columns[j].states) for j in np.flatnonzero(~numeric))])
+    cells, counts = np.empty((len(numeric), table.rows), np.int16), np.zeros((len(numeric), most + 1))
+    varies, counted = np.zeros(len(numeric), bool), weights > 0
+
+    def survey(batch: slice) -> Words:
+        control.checkpoint("Coding columns", batch.start, len(cells))
+        hashes = np.zeros(table.rows, np.uint64)
+        for j, column in enumerate(table.columns[batch], batch.start):
+            cells[j] = column.observed - 1 if numeric[j] else column.values
+            if numeric[j]:
+                values = column.values[(cells[j] == 0) & counted]
+                varies[j] = len(values) > 0 and values.min() < values.max()
+                quarters = np.where(cells[j] == 0, column.values, 0.0).view(np.int16).reshape(-1, 4)
+                hash_rows(np.ascontiguousarray(quarters.T), hashes)
+        hash_rows(cells[batch], hashes)
+        count_states(cells[batch], weights, counts[batch])
+        return hashes
+
+    hashes, *others = control.map(survey, column_batches(*cells.shape))
+    for other in others:
         hashes *= np.uint64(MIXER)
-        hashes += more
+        hashes += other
+    return cells, counts, varies | (np.count_nonzero(counts[:, 1:], axis=1) > 1), hashes
+
+
+def _distinct_rows(hashes: Words, weights: Floats) -> tuple[Ints, Floats]:
+    """In the order of their hashes, so that not even rounding depends on the order they came in."""
     order = np.argsort(hashes)
     hashes = hashes[order]
     starts = np.flatnonzero(np.append(True, hashes[1:] != hashes[:-1]))

@@ -63,7 +63,7 @@ def find_sums(
         control.checkpoint("Looking for sums", node, len(neighbours))
         members = np.append(neighbours[node][coding.ordered[neighbours[node]]], node)
         features = coding.sample.offsets[members]
-        if np.linalg.eigvalsh(correlation[np.ix_(features, features)])[0] > 0.25:
+        if np.linalg.eigvalsh(correlation[features[:, None], features])[0] > 0.25:
             return ()
         columns = [table.columns[j] for j in coding.columns[members]]
         # A few rows are enough to refute nearly every relation.
@@ -92,7 +92,7 @@ def _dependent(values: Floats, tolerance: float) -> Ints | None:
     if scale.min() == 0:
         return None
     gram /= np.outer(scale, scale)
-    slopes = np.linalg.lstsq(gram[:-1, :-1], gram[:-1, -1])[0]
+    slopes = np.linalg.solve(gram[:-1, :-1] + 1e-11 * np.eye(len(gram) - 1), gram[:-1, -1])
     if 1 - slopes @ gram[:-1, -1] > tolerance:
         return np.empty(0, np.int64)
     return np.flatnonzero(np.abs(np.append(slopes, 1)) > 1e-3)

@@ -120,14 +120,12 @@ class Stepwise:
         self.edge_cost = self._costs.settled_edge(candidates.evidence[candidates.active & candidates.is_edge])
         bridges: dict[int, float] = {}
         while True:
+            self._prune()
+            bridges |= self._bridges()
+            self._required = np.union1d(self._required, np.array(list(bridges), np.int64))
+            candidates.switch(self._required, True)
             candidates.test(candidates.active)
-            if self._failing().any():
-                self._prune()
-            elif found := self._bridges():
-                bridges |= found
-                self._required = np.append(self._required, list(found))
-                candidates.switch(self._required, True)
-            else:
+            if not self._failing().any():
                 break
         candidates.evidence[list(bridges)] = list(bridges.values())
 
