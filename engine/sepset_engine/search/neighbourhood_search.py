@@ -6,6 +6,7 @@ import numpy as np
 
 from sepset_engine.arrays import Ints
 from sepset_engine.control import Control
+from sepset_engine.covariance.tiles import serial_blas
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.names import note_on
 from sepset_engine.search.candidates import Candidates
@@ -25,6 +26,7 @@ _EXACT_SUM = "These columns are joined because one is an exact sum of the others
 _PARTIAL_SCAN = "In a table this large, three-way terms are sought only where two members share an edge."
 
 
+@serial_blas()
 def search(
     data: Table | Covariance,
     control: Control,
