@@ -77,6 +77,11 @@ def test_a_unit_must_last(read_column, monkeypatch):
         read_column([*PRICES, *["NA"] * 600, "5"])
 
 
+def test_inches_beside_cells_of_several_lines(read_column):
+    texts = ['5"' if row % 23 == 0 else "one\n" * 8 + "more" for row in range(600)]
+    assert read_column([f'"{text}"' if "\n" in text else text for text in texts]) == texts
+
+
 @pytest.mark.parametrize("form", ["{!r}", "{:.3f}", "{:+.15g}", "{:.18e}", "{:.30E}", "{:.40f}"])
 def test_numbers_are_rounded_as_python_rounds_them(form):
     random = np.random.default_rng(0)

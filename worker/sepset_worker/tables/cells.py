@@ -21,6 +21,7 @@ from sepset_worker.tables.spelling import MISSING_CELLS, parse_number, quoted
 
 STAGE = "reading the table"
 DATES = "it holds dates or times"
+FEW_PASSES = 16
 
 Numbers = NDArray[Any]  # integers, or floats with NaN for missing cells
 
@@ -47,10 +48,7 @@ class Labels:
     @property
     def counts(self) -> list[int]:
         if self.counted is None:
-            last, *counts = np.bincount(
-                self.codes.astype(np.intp) + 1, minlength=len(self.spellings) + 1
-            ).tolist()
-            self.counted = [*counts[:-1], counts[-1] + last]
+            self.counted = _count(self.codes, len(self.spellings))
         return self.counted
 
     def occurring(self) -> "Labels":
@@ -74,6 +72,14 @@ class Labels:
     def first_row(self, marked: Sequence[bool]) -> int:
         """The first row whose spelling is marked."""
         return int(np.take(marked, self.codes).argmax())
+
+
+def _count(codes: NDArray[Any], spellings: int) -> list[int]:
+    if spellings <= FEW_PASSES and len(codes) > 200 * spellings:  # bincount stalls on runs of one code
+        counts = [int(np.count_nonzero(codes == code)) for code in range(spellings - 1)]
+    else:
+        counts = np.bincount(codes.astype(np.intp) + 1, minlength=spellings)[1:spellings].tolist()
+    return [*counts, len(codes) - sum(counts)]
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from sepset_worker.tables.options import ReadOptions
 from sepset_worker.tables.spelling import any_number
 
 BLOCK_BYTES = 2 << 20
+BLOCK_ROWS = 2048
 SAMPLE_BYTES = 100_000
 MAX_LINE_BYTES = 16 << 20
 MAX_UNCUT_BYTES = 512 << 20
@@ -141,14 +142,16 @@ def _blocks(source: Source, encoding: str) -> Iterator[Block]:
             content, encoding = stream.read(BLOCK_BYTES), "utf-8"
         line = 1
         while content:
+            # A block costs some time for each column, so those of a wide table are larger.
+            head = content[:SAMPLE_BYTES]
+            size = min(BLOCK_ROWS * len(head) // (_count(head, b"\n") + 1), 4 * BLOCK_BYTES)
+            content += stream.read(max(size - len(content), 0))
             content = _plain(_finish_row(content, stream, source.name), source, encoding)
             if not content.endswith(b"\n"):
                 content += b"\n"
             yield (block := Block(line, content))
             line += block.line_count
-            # A block costs some time for each column, so those of a wide table are larger.
-            size = 1024 * len(content) // block.line_count
-            content = stream.read(min(max(size, BLOCK_BYTES), 4 * BLOCK_BYTES))
+            content = stream.read(BLOCK_BYTES)
 
 
 def _count(content: bytes, byte: bytes) -> int:
@@ -171,20 +174,29 @@ def _plain(content: bytes, source: Source, encoding: str) -> bytes:
 def _finish_row(content: bytes, stream: BinaryIO, file: str) -> bytes:
     """Read on to the end of a line that is outside quotes."""
 
-    def next_line() -> bytes:
-        if len(line := stream.readline(MAX_LINE_BYTES)) == MAX_LINE_BYTES:
+    def next_line(begun: int = 0) -> bytes:
+        if begun + len(line := stream.readline(MAX_LINE_BYTES - begun)) == MAX_LINE_BYTES:
             raise TooLargeError(f"{file} has a line longer than the limit of {format_bytes(MAX_LINE_BYTES)}.")
         return line
 
     # Several lines, so that even the first block of a very wide table shows its layout.
-    parts = [content, *(next_line() for _ in range(4))]
-    quotes = sum(_count(part, b'"') for part in parts if b'"' in part)
+    rest = next_line(begun=len(content) - content.rfind(b"\n") - 1)
+    parts = [b"".join([content, rest, *(next_line() for _ in range(3))])]
     allowance = csv.field_size_limit()
-    while quotes % 2 and allowance > 0 and (line := next_line()):
+    is_open = b'"' in parts[0] and _ends_in_quotes(parts[0][-allowance:], _count(parts[0], b'"') % 2 == 1)
+    while is_open and allowance > 0 and (line := next_line()):
         parts.append(line)
-        quotes += line.count(b'"')
+        is_open = _ends_in_quotes(line, line.count(b'"') % 2 == 0)
         allowance -= len(line)
     return b"".join(parts)
+
+
+def _ends_in_quotes(text: bytes, by_count: bool) -> bool:
+    """A quote that is only text, as in 5'11", upsets a count. So what stands beside the last comes first."""
+    before, quote, after = text.replace(b'""', b"").rpartition(b'"')
+    if quote and before[-1:].isalnum() != after[:1].isalnum():
+        return after[:1].isalnum()
+    return by_count
 
 
 def _sample(block: Block) -> Block:

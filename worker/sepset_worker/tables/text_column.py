@@ -120,17 +120,20 @@ class TextColumn:
 
     def _add_labels(self, piece: Labels, expected_rows: int) -> None:
         self.wants_numbers = False
-        counts = piece.counts
-        occurring = list(compress(range(len(counts)), counts))
-        spellings = [piece.spellings[at] for at in occurring]
-        self._learn(sorted(spellings))  # the likely order of the states, which saves recoding
-        recoding = np.zeros(len(counts), np.int16 if len(self._codes) <= MAX_SPELLINGS else np.int32)
-        for at, spelling in zip(occurring, spellings, strict=True):
-            recoding[at] = code = self._codes[spelling]
+        counts, spellings = piece.counts, piece.spellings
+        self._learn(sorted(compress(spellings, counts)))  # the likely order of the states saves recoding
+        unchanged = list(range(len(counts)))
+        recoding = unchanged.copy()
+        for at in compress(unchanged, counts):
+            recoding[at] = code = self._codes[spellings[at]]
             self._counts[code] += counts[at]
         if len(self._codes) > MAX_SPELLINGS:
             self._values = self._values[: self._rows].astype(np.int32)
-        recoding.take(piece.codes, out=self._extend(len(piece.codes), expected_rows), mode="clip")
+        room = self._extend(len(piece.codes), expected_rows)
+        if recoding == unchanged:
+            room[:] = piece.codes
+        else:
+            np.array(recoding, room.dtype).take(piece.codes, out=room, mode="clip")
         if len(self._codes) > FEW_SPELLINGS and not self._guess_numbers():
             self._judge()
 
