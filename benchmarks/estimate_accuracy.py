@@ -3,8 +3,8 @@
 import numpy as np
 
 from benchmarks import families
-from benchmarks.lasso_peers import lasso_peer
 from benchmarks.moral_graphs import NETWORKS, f1, sample_network
+from benchmarks.r_estimators import lasso_peer
 from benchmarks.seeded_cases import run_cases
 
 FAMILIES = {**families.BINARY, "Gaussian": families.gaussian}
@@ -16,7 +16,7 @@ def our_errors(lab, draws):
 
 
 def peer_errors(draws):
-    return np.array([draw.errors(run["edges"]) for draw, run in zip(draws, lasso_peer(draws), strict=True)])
+    return np.array([draw.errors(edges) for draw, (_, edges) in zip(draws, lasso_peer(draws), strict=True)])
 
 
 def wrong_edges(lab, rng, p=64, repeats=4):

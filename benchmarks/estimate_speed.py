@@ -9,7 +9,7 @@ import numpy as np
 import sepset
 from benchmarks import families
 from benchmarks.harness import timed
-from benchmarks.lasso_peers import lasso_peer
+from benchmarks.r_estimators import lasso_peer
 from benchmarks.seeded_cases import run_cases
 
 
@@ -21,15 +21,15 @@ def estimate_afresh(values):
 
 def against_peer(draw):
     seconds, result = timed(lambda: estimate_afresh(draw.values), 5)
-    (peer,) = lasso_peer([draw])
+    ((peer_seconds, peer_edges),) = lasso_peer([draw])
     return [
         {
             "rows × columns": "{} × {}".format(*draw.values.shape),
             "sepset s": seconds,
-            "peer s": peer["seconds"],
-            "ratio": round(peer["seconds"] / seconds),
+            "peer s": peer_seconds,
+            "ratio": round(peer_seconds / seconds),
             "sepset false, missed": draw.errors(families.pairs_of(result)),
-            "peer false, missed": draw.errors(peer["edges"]),
+            "peer false, missed": draw.errors(peer_edges),
         }
     ]
 

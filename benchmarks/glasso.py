@@ -16,7 +16,7 @@ from statistics import geometric_mean
 import numpy as np
 
 import sepset
-from benchmarks.harness import DATA, print_table, run_r, timed
+from benchmarks.harness import DATA, kkt_violation, print_table, run_r, timed
 
 
 def stocks(days=None, count=None):
@@ -63,14 +63,6 @@ PATHS = {
     "path-stocks": partial(stocks, None, 100),
     "path-random": partial(random_graph, 100, 1000, 4),
 }
-
-
-def kkt_violation(sample, precision, penalty):
-    gradient = np.linalg.inv(precision) - sample
-    penalties = penalty * (1 - np.eye(len(sample)))
-    return np.where(
-        precision != 0, abs(gradient - penalties * np.sign(precision)), abs(gradient) - penalties
-    ).max()
 
 
 def run_peer(script, sample, *arguments, rscript=None):

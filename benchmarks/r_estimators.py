@@ -3,12 +3,13 @@
 import os
 import subprocess
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
 
-from benchmarks.harness import HERE
+from benchmarks.harness import HERE, timed
 
 
 @contextmanager
@@ -33,3 +34,15 @@ def estimator(package, *settings, rscript=None):
 
             wait()
             yield estimate
+
+
+def edges_of(weights):
+    return np.argwhere(np.triu(weights, 1)).tolist()
+
+
+def lasso_peer(draws):
+    """For each draw, the seconds and edges of EBICglasso if it is continuous, else of nodewise glmnet."""
+    with estimator("qgraph" if draws[0].kinds[0] == "continuous" else "glmnet") as estimate:
+        estimate(draws[0].values[:, :3])  # R loads and compiles code on its first use
+        runs = [timed(partial(estimate, draw.values), 1) for draw in draws]
+    return [(seconds, edges_of(weights)) for seconds, weights in runs]

@@ -2,17 +2,15 @@
 
 import os
 
-import numpy as np
-
 from benchmarks.everything.figures import count_wrong, violation_by
 from benchmarks.everything.inputs import read_matrix
-from benchmarks.r_estimators import estimator
+from benchmarks.r_estimators import edges_of, estimator
 
 
 def _graph(name, task, clock):
     with estimator(name) as estimate, clock():
         weights = estimate(read_matrix(task.arguments[0]))
-    return count_wrong(task, ((f"x{a}", f"x{b}") for a, b in np.argwhere(np.triu(weights, 1))))
+    return count_wrong(task, ((f"x{a}", f"x{b}") for a, b in edges_of(weights)))
 
 
 def glmnet(task, clock):
