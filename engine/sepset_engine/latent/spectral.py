@@ -1,6 +1,7 @@
 """Learns the observable representation of a graph, in one pass of moments."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -19,6 +20,8 @@ from sepset_engine.table import MISSING
 
 # A tensor's entry in its node, in the model and in the model's file.
 _BYTES_PER_ENTRY = 32
+# With fewer products to a node, threads only contend for the interpreter.
+_LEAST_SHARED = 200_000
 
 
 def fit_spectral(
@@ -50,6 +53,9 @@ def assemble(
 ) -> TensorTree:
     """From the correlations across the edge above each node."""
     children = _children(tree)
+    ranks = np.array([found.outward.dimension for found in correlations], np.int64)
+    if len(moments.shares) * ranks.max() ** 2 < _LEAST_SHARED:
+        control = replace(control, threads=1)
 
     def tensor(node: int) -> Floats:
         first, second, *_ = *(correlations[child].inward for child in children[node]), CONSTANT, CONSTANT
@@ -61,7 +67,7 @@ def assemble(
         variables=moments.samples.variables,
         states=moments.samples.states,
         parents=np.array([node.parent for node in tree.nodes], np.int64),
-        ranks=np.array([found.outward.dimension for found in correlations], np.int64),
+        ranks=ranks,
         homes=Ragged.of(node.homes for node in tree.nodes),
         values=np.concatenate(control.map(tensor, range(len(tree.nodes)))),
         frequencies=np.concatenate(moments.frequencies([(variable,) for variable in range(latent.observed)])),
