@@ -6,14 +6,10 @@ from itertools import combinations
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import sepset
-from sepset.v1.blocks_pb2 import BlockMatrixPart
 from sepset.v1.gamma_pb2 import GammaSpec
 from sepset.v1.jobs_pb2 import JobSpec
-from sepset_worker.messages.packed import fill
 from tests.gamma.truth import CHAIN, CYCLE, assert_close, dense_gamma, draw, ising, joint, random_model
 
 TABLE = draw(ising(CYCLE, -0.7, 0.7), 800, 0)
@@ -39,12 +35,6 @@ def test_streamed_blocks_are_the_labelled_blocks_of_the_result(lab):
     entries = gamma.to_arrow().to_pydict()
     assert (entries["row"][::5], entries["column"][:5]) == (gamma.labels, gamma.labels)
     assert entries["value"] == matrix.ravel().tolist()
-
-
-@given(st.lists(st.integers(0, 2**32 - 1)), st.lists(st.floats(allow_nan=False)))
-def test_arrays_are_packed_as_protobuf_packs_lists(rows, values):
-    packed = fill(BlockMatrixPart.Blocks(), rows=np.array(rows, np.int64), values=np.array(values))
-    assert packed.SerializeToString() == BlockMatrixPart.Blocks(rows=rows, values=values).SerializeToString()
 
 
 def test_a_block_larger_than_a_message(remote):

@@ -45,7 +45,9 @@ class Handler:
             ref.dataset_id = context.sources[ref.dataset_id].digest
         yield first
         for part in self._module.run(self._spec, context):
-            yield ResultPart(**{self._kind: part})
+            wrapped = ResultPart()
+            getattr(wrapped, self._kind).CopyFrom(part)  # the constructor would encode and decode it
+            yield wrapped
 
 
 def failure_of(error: Exception, job_id: str) -> Failure:

@@ -7,9 +7,9 @@ from sepset_engine.arrays import Ragged
 from sepset_engine.gamma.request import Solution
 from sepset_engine.gamma.solve import solve
 from sepset_worker.context import Context
-from sepset_worker.messages.blocks import block_parts, set_batches, value_batches
+from sepset_worker.messages.batching import value_batches
+from sepset_worker.messages.blocks import block_parts, set_batches
 from sepset_worker.messages.gamma_request import GammaInput
-from sepset_worker.messages.packed import fill
 from sepset_worker.messages.tables import column_batches
 
 
@@ -26,9 +26,9 @@ def run(spec: GammaSpec, context: Context) -> Iterator[GammaPart]:
     if density := found.factorization:
         yield from (GammaPart(cliques=batch) for batch in set_batches(density.cliques))
         for means in value_batches(density.means):
-            yield GammaPart(factorization=fill(GammaPart.Factorization(), means=means))
+            yield GammaPart(factorization=GammaPart.Factorization(means=means))
         for potentials in value_batches(density.potentials):
-            yield GammaPart(factorization=fill(GammaPart.Factorization(), potentials=potentials))
+            yield GammaPart(factorization=GammaPart.Factorization(potentials=potentials))
     origin = found.estimate, found.smoothing, found.shrinkage
     for blocks in block_parts(found.gamma, given.graph.nodes, given.states, *origin):
         part = GammaPart()

@@ -7,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 from google.protobuf.message import Message
 
-from sepset_engine.arrays import Ints
+from sepset_engine.arrays import Floats, Ints
 
 Item = TypeVar("Item", bound=Message)
 
@@ -32,6 +32,12 @@ def spans(sizes: Ints) -> Iterator[slice]:
     batch = (np.cumsum(sizes) - sizes) // BATCH_BYTES
     starts = np.flatnonzero(np.diff(batch, prepend=-1)).tolist()
     return (slice(start, stop) for start, stop in pairwise([*starts, len(sizes)]))
+
+
+def value_batches(array: Floats) -> Iterator[Iterable[float]]:
+    """Long enough for all the values of most `spans`. Protobuf reads a view twice as fast as a list."""
+    values, step = array.ravel().data, 2 * BATCH_BYTES // 8
+    return (values[start : start + step] for start in range(0, len(values), step))
 
 
 def name_sizes(names: Iterable[str]) -> Ints:

@@ -5,12 +5,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from sepset.v1.blocks_pb2 import BlockMatrixPart, GammaEstimate
-from sepset_engine.arrays import Floats, Ragged, offsets_of
+from sepset_engine.arrays import Ragged, offsets_of
 from sepset_engine.blocks import BlockMatrix
-from sepset_worker.messages.batching import BATCH_BYTES, batches, spans
-from sepset_worker.messages.packed import fill
-
-_VALUES_PER_BATCH = 2 * BATCH_BYTES // 8
+from sepset_worker.messages.batching import batches, spans, value_batches
 
 
 def block_parts(
@@ -38,27 +35,20 @@ def block_parts(
         counts = sizes[batch.rows] * sizes[batch.columns]
         offsets = offsets_of(counts)
         for span in spans(8 * (counts + 1)):
-            first, *rest = value_batches(batch.values[offsets[span.start] : offsets[span.stop]]) or [
-                np.zeros(0)
-            ]
+            pieces = value_batches(batch.values[offsets[span.start] : offsets[span.stop]])
             part = BlockMatrixPart()
-            fill(part.blocks, rows=batch.rows[span], columns=batch.columns[span], values=first)
+            part.blocks.rows.extend(batch.rows[span].data)
+            part.blocks.columns.extend(batch.columns[span].data)
+            part.blocks.values.extend(next(pieces, ()))
             yield part
-            for values in rest:
-                part = BlockMatrixPart()
-                fill(part.blocks, values=values)
-                yield part
+            yield from (BlockMatrixPart(blocks=BlockMatrixPart.Blocks(values=values)) for values in pieces)
 
 
 def set_batches(sets: Ragged) -> Iterator[BlockMatrixPart.Sets]:
     lengths = sets.lengths
     for span in spans(4 * (lengths + 1)):
         members = sets.values[sets.offsets[span.start] : sets.offsets[span.stop]]
-        yield fill(BlockMatrixPart.Sets(), lengths=lengths[span], members=members)
-
-
-def value_batches(values: Floats) -> list[Floats]:
-    return [values[start : start + _VALUES_PER_BATCH] for start in range(0, len(values), _VALUES_PER_BATCH)]
+        yield BlockMatrixPart.Sets(lengths=lengths[span].data, members=members.data)
 
 
 def _variable(name: str, states: Sequence[str], width: int) -> BlockMatrixPart.Variable:

@@ -18,7 +18,8 @@ from sepset_engine.inference.impossible import impossible
 from sepset_engine.inference.solver import Answers, Solver
 from sepset_engine.latent.model import TensorTree, needs_em
 from sepset_engine.table import MISSING
-from sepset_worker.queries.parts import MarginalParts, state_parts, value_batches
+from sepset_worker.messages.batching import value_batches
+from sepset_worker.queries.parts import MarginalParts, state_parts
 from sepset_worker.queries.question import JOINT, MAP, MARGINALS, PROBABILITY, Question
 
 if TYPE_CHECKING:
@@ -57,7 +58,7 @@ def answer(question: Question, summary: InferPart.Summary) -> Iterator[InferPart
             values.reshape(prod(counts[:axis]), count, -1).sum((0, 2)) for axis, count in enumerate(counts)
         ]
         yield from _marginal_parts(question).filled(np.concatenate(marginals))
-        yield from (InferPart(joint=batch) for batch in value_batches(values))
+        yield from (InferPart(joint=InferPart.Values(values=batch)) for batch in value_batches(values))
     elif question.task == MARGINALS:
         yield from _marginal_parts(question).filled(values)
 

@@ -13,7 +13,8 @@ from sepset_engine.errors import InvalidInputError, TooLargeError
 from sepset_engine.gaussian_model import GaussianModel
 from sepset_engine.inference.batches import Batching, by_cells, map_batches, map_seeded
 from sepset_engine.inference.gaussian import Conditional, Gaussian
-from sepset_worker.queries.parts import moment_parts, number_parts, value_batches
+from sepset_worker.messages.batching import value_batches
+from sepset_worker.queries.parts import moment_parts, number_parts
 from sepset_worker.queries.question import JOINT, MAP, PROBABILITY, Question
 
 if TYPE_CHECKING:
@@ -39,7 +40,9 @@ def answer(question: Question, summary: InferPart.Summary) -> Iterator[InferPart
     yield from moment_parts(names, completed[asked], conditional.variances()[0, asked])
     if question.task == JOINT or len(asked) <= _FEW_VARIABLES:
         covariances = conditional.covariances(asked, question.context.control)
-        yield from (InferPart(covariance=batch) for batch in value_batches(covariances))
+        yield from (
+            InferPart(covariance=InferPart.Values(values=batch)) for batch in value_batches(covariances)
+        )
 
 
 def tabulate(question: Question, cases: "Cases", summary: InferPart.Summary) -> "Iterator[pa.RecordBatch]":

@@ -7,7 +7,7 @@ import numpy as np
 
 from sepset.v1.infer_pb2 import InferPart
 from sepset_engine.arrays import Floats, Ints
-from sepset_worker.messages.batching import BATCH_BYTES, name_sizes, spans
+from sepset_worker.messages.batching import name_sizes, spans
 
 _NUMBER_BYTES = 8
 
@@ -56,8 +56,3 @@ def moment_parts(names: Sequence[str], means: Floats, variances: Floats) -> Iter
             variables=names[span], means=means[span].tolist(), variances=variances[span].tolist()
         )
         yield InferPart(moments=batch)
-
-
-def value_batches(array: Floats) -> Iterator[InferPart.Values]:
-    values, step = array.ravel(), BATCH_BYTES // _NUMBER_BYTES
-    return (InferPart.Values(values=values[at : at + step].tolist()) for at in range(0, len(values), step))
