@@ -39,6 +39,10 @@ def _compile(function: Function, **options: Any) -> Function:
         numba.config.CACHE_DIR = usual
 
 
+# For what hot loops call: counting references to its arrays would cost more than its work.
+inlined = kernel(_nrt=False, forceinline=True)
+
+
 @cache
 def _cache_folder(module: Path) -> Path:
     """Named after the source of a module and all it imports: numba misses a change to a callee's file."""

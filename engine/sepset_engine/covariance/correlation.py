@@ -8,7 +8,7 @@ import numpy as np
 from sepset_engine.arrays import Floats, Ints, offsets_of
 from sepset_engine.control import Control
 from sepset_engine.covariance.on_graph import unit_scales
-from sepset_engine.covariance.tiles import inner_products
+from sepset_engine.tiles import inner_products
 
 _THIN = 0.1
 _SIGNIFICANT = 3

@@ -13,7 +13,7 @@ import numpy as np
 from sepset_engine.arrays import Floats
 from sepset_engine.control import Control
 from sepset_engine.covariance.dual_kernels import keep_edges, measure_step, step_rows
-from sepset_engine.covariance.tiles import cholesky, invert, map_tiles
+from sepset_engine.tiles import cholesky, invert, map_tiles
 
 _MOST_STEPS = 2000
 _MOST_RETREATS = 20

@@ -13,10 +13,10 @@ from sepset_engine.control import Control
 from sepset_engine.covariance.expectation_kernels import fill_missing
 from sepset_engine.covariance.on_graph import covariance_on_graph
 from sepset_engine.covariance.selection import Selection, select_covariance
-from sepset_engine.covariance.tiles import cholesky, inner_products, map_products, serial_blas
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.structure import Covariance
 from sepset_engine.table import Kind, Table
+from sepset_engine.tiles import cholesky, inner_products, map_products, serial_blas
 
 _SINGULAR = 1e-10
 _TOLERANCE = 1e-8

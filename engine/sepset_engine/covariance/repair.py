@@ -8,8 +8,8 @@ import numpy as np
 from sepset_engine.arrays import Floats
 from sepset_engine.control import Control
 from sepset_engine.covariance.correlation import Correlation
-from sepset_engine.covariance.tiles import cholesky, inner_products
 from sepset_engine.names import note_on
+from sepset_engine.tiles import cholesky, inner_products
 
 _SINGULAR = 1e-9
 # Rounding alone can make a singular matrix's eigenvalues this negative.

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from sepset_engine.arrays import Floats, Ints
-from sepset_engine.jit import kernel
+from sepset_engine.jit import inlined, kernel
 
 
 class Layout(NamedTuple):
@@ -55,7 +55,7 @@ def add_reciprocals(
                 sums[start + cell] += sign * reciprocals[cells[cell]]
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _agreements(state_counts: Ints, members: Ints, a: int, b: int, row: int, cells: Ints) -> None:
     """The cells s ∧ t of the table over A ∪ B, for one statistic s of A and every statistic t of B."""
     cells[0], run, stride = 0, 1, 1

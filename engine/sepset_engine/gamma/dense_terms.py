@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from sepset_engine import tiles
 from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of
 from sepset_engine.blocks import BlockBatch, BlockMatrix
 from sepset_engine.control import Control
-from sepset_engine.covariance import tiles
 from sepset_engine.gamma.subsets import products_over, runs_of
 from sepset_engine.gamma.term_kernels import Terms, add_terms
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from sepset_engine.arrays import Bools, Floats, Ints
 from sepset_engine.control import Control
-from sepset_engine.covariance.tiles import inner_products
 from sepset_engine.structure import Covariance
 from sepset_engine.table import Table
+from sepset_engine.tiles import inner_products
 
 
 class GaussianSample:

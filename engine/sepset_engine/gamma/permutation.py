@@ -14,7 +14,6 @@ import numpy as np
 
 from sepset_engine.arrays import Codes, Floats, Ints, offsets_of
 from sepset_engine.control import Control
-from sepset_engine.covariance.tiles import map_products
 from sepset_engine.fitting.samples import Samples
 from sepset_engine.gamma import permutation_kernels as kernels
 from sepset_engine.gamma.verdict import (
@@ -28,6 +27,7 @@ from sepset_engine.gamma.verdict import (
 )
 from sepset_engine.graph import Graph
 from sepset_engine.table import MISSING
+from sepset_engine.tiles import map_products
 from sepset_engine.triangulation.moral import neighbours_of
 
 Measures = tuple[float, float, float]

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepset_engine.arrays import Codes, Floats, Ints
-from sepset_engine.jit import kernel
+from sepset_engine.jit import inlined, kernel
 
 Singles = NDArray[np.float32]
 Words = NDArray[np.uint64]
@@ -65,7 +65,7 @@ def _stratify(strata: Strata, codes: Codes, variable: int) -> int:
     return bound
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _below(limit: int, counter: np.uint64) -> np.uint64:
     """A random number below a limit of at most 2³², by SplitMix64 (Steele, Lea and Flood, 2014)."""
     bits = counter * at(0x9E3779B97F4A7C15)

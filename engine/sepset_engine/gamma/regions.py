@@ -15,7 +15,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of
 from sepset_engine.blocks import BlockMatrix
 from sepset_engine.control import Control
-from sepset_engine.covariance.tiles import map_products
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.gamma.dense_terms import BYTES_PER_DENSE_ENTRY, invert, sum_of_terms
 from sepset_engine.gamma.region_kernels import Forest, covariance_rows, locate_statistics
@@ -23,6 +22,7 @@ from sepset_engine.gamma.subsets import products_over, runs_of
 from sepset_engine.gamma.tree_tables import TreeTables
 from sepset_engine.inference.plan import owners_of
 from sepset_engine.junction_tree import JunctionTree
+from sepset_engine.tiles import map_products
 
 _CELLS_PER_CALL = 4e6
 _ENTRIES_PER_STACK = 1 << 17

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from sepset_engine.control import Control
-from sepset_engine.covariance.tiles import serial_blas
 from sepset_engine.errors import InvalidInputError, TooLargeError
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.fitting.samples import Samples
@@ -15,6 +14,7 @@ from sepset_engine.gaussian_model import GaussianModel
 from sepset_engine.graph import Graph
 from sepset_engine.structure import Covariance
 from sepset_engine.table import Kind, Table
+from sepset_engine.tiles import serial_blas
 from sepset_engine.triangulation.moral import moral_edges
 
 Data = Table | Covariance | FactorModel | GaussianModel

@@ -11,10 +11,11 @@ from sepset_engine.arrays import Floats
 from sepset_engine.inference.layout import Links, LowCodes
 from sepset_engine.jit import kernel
 
-inlined = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+# As `inlined`, less the wrappers for Python, which take time to compile.
+unwrapped = kernel(_nrt=False, forceinline=True, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 
 
-@inlined
+@unwrapped
 def select(
     codes: LowCodes, values: Floats, mask: int, pattern: int, new_codes: LowCodes, new_values: Floats
 ) -> int:
@@ -28,7 +29,7 @@ def select(
     return np.int64(count)  # type: ignore[return-value]
 
 
-@inlined
+@unwrapped
 def multiply(
     codes: LowCodes,
     values: Floats,
@@ -69,7 +70,7 @@ def _total(values: Floats) -> float:
     return total
 
 
-@inlined
+@unwrapped
 def marginalise(
     codes: LowCodes,
     values: Floats,
@@ -110,7 +111,7 @@ def marginalise(
             table[places[codes[entry]]] += values[entry]
 
 
-@inlined
+@unwrapped
 def fill(values: Floats, value: float) -> None:
     for entry in range(len(values)):
         values[entry] = value

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepset_engine.arrays import Bools, Floats, Ints
-from sepset_engine.jit import kernel
+from sepset_engine.jit import inlined, kernel
 
 BLOCK_BITS = 10
 
@@ -91,7 +91,7 @@ def assign_bits(layout: Layout, block_sizes: Ints, block_counts: Ints) -> None:
             shift += bits
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _repeat(places: Ints | LowCodes | Positions, run: int, states: int, step: int) -> None:
     """Extend a run of places by one more variable, which moves them by `step` for each of its states."""
     for index in range(run, run * states):

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from sepset_engine.arrays import Floats, Ints
-from sepset_engine.inference.block_kernels import inlined, multiply, rescale
+from sepset_engine.inference.block_kernels import multiply, rescale, unwrapped
 from sepset_engine.inference.layout import Entries, Layout, Links
 from sepset_engine.jit import kernel
 
@@ -41,7 +41,7 @@ def rescale_tables(links: Links, tables: Floats, spans: Floats) -> float:
     return log_scale
 
 
-@inlined
+@unwrapped
 def factor_product(
     layout: Layout, factors: Factors, stack: Stack, clique: int, block: int
 ) -> tuple[int, int]:

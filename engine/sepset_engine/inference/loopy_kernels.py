@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset_engine.arrays import Floats, Ints
-from sepset_engine.jit import kernel
+from sepset_engine.jit import inlined, kernel
 
 # Around loops of near-certain tables, a message's logarithm can double with every sweep.
 _LEAST_MESSAGE = -1e4
@@ -37,13 +37,13 @@ class Beliefs(NamedTuple):
     states: Ints
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _combine(first: float, second: float, maxima: bool) -> float:
     high, low = max(first, second), min(first, second)
     return high if maxima or low == -np.inf else high + math.log1p(math.exp(low - high))
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _marginalise(graph: FactorGraph, state: Beliefs, factor: int, maxima: bool) -> tuple[float, int]:
     """Fill `totals` with the marginals of the factor's belief. Gives its mass, and its largest entry."""
     start, stop = graph.first_edge[factor], graph.first_edge[factor + 1]

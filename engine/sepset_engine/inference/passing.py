@@ -11,7 +11,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from sepset_engine.arrays import Codes, Floats, Ints
-from sepset_engine.inference.block_kernels import fill, inlined, marginalise, multiply, rescale, select
+from sepset_engine.inference.block_kernels import fill, marginalise, multiply, rescale, select, unwrapped
 from sepset_engine.inference.layout import Entries, Layout, Links
 from sepset_engine.inference.loading import Factors, Stack, factor_product
 from sepset_engine.jit import kernel
@@ -20,7 +20,7 @@ from sepset_engine.jit import kernel
 WIDEST_SPAN = 640.0
 _ZERO = cast(int, np.int64(0))  # a literal would have its callee compiled again
 
-# Unlike what is only `inlined`, a step can be called from Python.
+# Unlike what is `unwrapped`, a step can be called from Python.
 step = kernel(_nrt=False, forceinline=True, no_cfunc_wrapper=True)
 
 
@@ -60,7 +60,7 @@ class Scratch(NamedTuple):
     stack: Stack
 
 
-@inlined
+@unwrapped
 def _observed_bits(layout: Layout, clique: int, case: Codes) -> tuple[int, int, int]:
     """The mask of the clique's observed variables, their states under it, and the mask of the low bits."""
     mask = pattern = 0
@@ -73,7 +73,7 @@ def _observed_bits(layout: Layout, clique: int, case: Codes) -> tuple[int, int, 
     return mask, pattern, layout.masks[last] | ((1 << layout.shifts[last]) - 1)
 
 
-@inlined
+@unwrapped
 def _product(
     forest: Forest,
     messages: Messages,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sepset_engine.arrays import Codes, Floats, Ints
-from sepset_engine.jit import kernel
+from sepset_engine.jit import inlined, kernel
 
 _TILE = 128
 
@@ -37,7 +37,7 @@ def accumulate(tables: Conditionals) -> None:
                 tables.weights[entry] += tables.weights[entry - 1]
 
 
-@kernel(_nrt=False, forceinline=True)
+@inlined
 def _choose(sums: Floats, width: int, uniforms: Floats, rows: Places, chosen: Places, levels: Floats) -> None:
     """A binary search in each sample's row, all in step, so that none waits for a load of another."""
     for sample in range(len(rows)):

@@ -7,7 +7,6 @@ import numpy as np
 
 from sepset_engine.arrays import Floats
 from sepset_engine.control import Control
-from sepset_engine.covariance.tiles import serial_blas
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.fitting.fit import discretised, usable_columns
 from sepset_engine.fitting.report import Options, Report
@@ -20,6 +19,7 @@ from sepset_engine.latent.model import SeparatorRank, SpectralModel, Verdict
 from sepset_engine.model import Model
 from sepset_engine.names import Names, note_on
 from sepset_engine.table import Table
+from sepset_engine.tiles import serial_blas
 from sepset_engine.triangulation.triangulate import state_counts_in
 
 _WARNINGS = {

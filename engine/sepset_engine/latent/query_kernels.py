@@ -6,14 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from sepset_engine.arrays import Bools, Codes, Floats, Ints
-from sepset_engine.jit import kernel
+from sepset_engine.jit import inlined, kernel
 
 _ZERO = 1e-12
 
 # A plain constant as an argument would have numba compile its callee once more.
 Index = int | np.int64
-
-inner = kernel(_nrt=False, forceinline=True)
 
 
 class Tensors(NamedTuple):
@@ -68,7 +66,7 @@ def answer_cases(
             _conditionals(tree, work, cases[row], likelihoods, columns, repair, marginals[row])
 
 
-@inner
+@inlined
 def _chain(tree: Tensors, work: Work, case: Codes, likelihoods: Floats, soft: Bools) -> tuple[float, float]:
     """The log of the product of repaired conditionals, each given those before it, and the raw product.
 
@@ -110,7 +108,7 @@ def _chain(tree: Tensors, work: Work, case: Codes, likelihoods: Floats, soft: Bo
     return log_z, sign * math.exp(log_raw) if log_raw > -np.inf else 0.0
 
 
-@inner
+@inlined
 def _conditionals(
     tree: Tensors, work: Work, case: Codes, likelihoods: Floats, columns: Ints, repair: bool, out: Floats
 ) -> None:
@@ -132,12 +130,12 @@ def _conditionals(
                 out[columns[variable] + state] = shares[state] * likelihoods[first + state] / total
 
 
-@inner
+@inlined
 def _span(firsts: Ints, item: int) -> slice:
     return slice(firsts[item], firsts[item + 1])
 
 
-@inner
+@inlined
 def _descend(tree: Tensors, work: Work, node: int) -> None:
     parent = tree.parents[node]
     if parent < 0:
@@ -147,7 +145,7 @@ def _descend(tree: Tensors, work: Work, node: int) -> None:
         _contract(tree, work, parent, axis, work.down[_span(tree.first_message, node)])
 
 
-@inner
+@inlined
 def _contract(tree: Tensors, work: Work, node: int, axis: Index, out: Floats) -> None:
     """A core with the messages on all its axes but one. The result is scaled against underflow."""
     down = work.down[_span(tree.first_message, node)]
@@ -175,7 +173,7 @@ def _contract(tree: Tensors, work: Work, node: int, axis: Index, out: Floats) ->
             out[entry] /= largest
 
 
-@inner
+@inlined
 def _load_core(tree: Tensors, work: Work, node: int) -> None:
     core = work.cores[_span(tree.first_core, node)]
     for entry in range(len(core)):
@@ -188,7 +186,7 @@ def _load_core(tree: Tensors, work: Work, node: int) -> None:
                 core[entry] += weights[cell] * tensor[entry]
 
 
-@inner
+@inlined
 def _weigh_cells(tree: Tensors, work: Work, node: int, skipped: Index) -> int:
     """Write the evidence on each joint state of a node's homes, bar one variable's, and count them."""
     work.cells[0], count = 1.0, 1
@@ -204,7 +202,7 @@ def _weigh_cells(tree: Tensors, work: Work, node: int, skipped: Index) -> int:
     return count
 
 
-@inner
+@inlined
 def _conditional(tree: Tensors, work: Work, node: int, variable: int, shares: Floats) -> None:
     """The raw distribution of a variable, given the evidence applied to all the others."""
     first = tree.first_state[variable]
@@ -229,7 +227,7 @@ def _conditional(tree: Tensors, work: Work, node: int, variable: int, shares: Fl
         shares[state] = share if total != 0 and np.isfinite(total) else tree.frequencies[first + state]
 
 
-@inner
+@inlined
 def _repair(shares: Floats, floors: Floats) -> None:
     total = 0.0
     for state in range(len(shares)):
@@ -240,12 +238,12 @@ def _repair(shares: Floats, floors: Floats) -> None:
         shares[state] /= total
 
 
-@inner
+@inlined
 def _weight(likelihoods: Floats, known: int, state: int) -> float:
     return float(likelihoods[state]) if known < 0 or known == state else 0.0
 
 
-@inner
+@inlined
 def _expected(shares: Floats, likelihoods: Floats, known: int) -> float:
     total = 0.0
     for state in range(len(shares)):

@@ -11,7 +11,6 @@ from sepset_engine.control import Control
 from sepset_engine.covariance.graphical_lasso import GraphicalLasso, Solution, solve_by_components
 from sepset_engine.covariance.repair import Repair, repair
 from sepset_engine.covariance.statistics import column_correlation
-from sepset_engine.covariance.tiles import serial_blas
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.methods.penalties import (
     extended_bic,
@@ -22,6 +21,7 @@ from sepset_engine.methods.penalties import (
 from sepset_engine.methods.precision import structure_of
 from sepset_engine.structure import Constraints, Covariance, Structure
 from sepset_engine.table import Table
+from sepset_engine.tiles import serial_blas
 
 _PATH = np.geomspace(1, 0.01, 100)
 _LONGEST_STEP = 12

@@ -12,7 +12,6 @@ from sepset_engine.covariance.gaussian_fit import likeliest_covariance
 from sepset_engine.covariance.low_rank import MOST_STEPS, TOLERANCE, Decomposition, SparseMinusLowRank
 from sepset_engine.covariance.repair import repair
 from sepset_engine.covariance.statistics import column_correlation, require_matrices
-from sepset_engine.covariance.tiles import serial_blas
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.methods.penalties import (
     extended_bic,
@@ -23,6 +22,7 @@ from sepset_engine.methods.penalties import (
 from sepset_engine.methods.precision import structure_of
 from sepset_engine.structure import Constraints, Covariance, Structure
 from sepset_engine.table import Table
+from sepset_engine.tiles import serial_blas
 
 _EBIC_GAMMA = 0.5
 _ROUNDS = 4

@@ -12,13 +12,13 @@ from sepset_engine.covariance.graphical_lasso import Scratch, lasso_scratch
 from sepset_engine.covariance.lasso_kernels import lasso
 from sepset_engine.covariance.repair import is_semidefinite, raise_eigenvalues, repair
 from sepset_engine.covariance.statistics import Statistics, column_correlation
-from sepset_engine.covariance.tiles import serial_blas
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.methods.nodewise_kernels import RIDGE, TOLERANCE, regress_by_ebic
 from sepset_engine.methods.penalties import extended_bic, penalty_weights, refitted_price
 from sepset_engine.methods.precision import partial_correlations, signed_edges
 from sepset_engine.structure import Constraints, Covariance, Structure
 from sepset_engine.table import Table
+from sepset_engine.tiles import serial_blas
 
 _MOST_PRODUCTS = 100
 _NODES_PER_TASK = 64

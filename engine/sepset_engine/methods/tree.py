@@ -8,11 +8,11 @@ from sepset_engine.arrays import Floats, Ints, offsets_of
 from sepset_engine.control import Control
 from sepset_engine.covariance.repair import definite_log_det, name_dependent
 from sepset_engine.covariance.statistics import column_correlation, require_matrices
-from sepset_engine.covariance.tiles import inner_products, serial_blas
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.methods.precision import signed_edges
 from sepset_engine.structure import Constraints, Covariance, Structure
 from sepset_engine.table import Table
+from sepset_engine.tiles import inner_products, serial_blas
 
 _CELLS_PER_PRODUCT = 1 << 24
 _LEAST_SHARED = 4

@@ -6,7 +6,6 @@ import numpy as np
 
 from sepset_engine.arrays import Ints
 from sepset_engine.control import Control
-from sepset_engine.covariance.tiles import serial_blas
 from sepset_engine.errors import InvalidInputError
 from sepset_engine.names import note_on
 from sepset_engine.search.candidates import Candidates
@@ -20,6 +19,7 @@ from sepset_engine.search.stepwise import Stepwise
 from sepset_engine.search.triples import propose_triples, scans_all_triples
 from sepset_engine.structure import Constraints, Covariance, Structure, Term
 from sepset_engine.table import Table
+from sepset_engine.tiles import serial_blas
 
 _UNCONSTRAINED = Constraints()
 _EXACT_SUM = "These columns are joined because one is an exact sum of the others, and is best left out"

@@ -9,8 +9,6 @@ from sepset_engine.jit import kernel
 
 # Given a plain 0 or -1, numba would compile the callee again for that very value.
 ZERO, NONE = cast(int, np.int64(0)), cast(int, np.int64(-1))
-# For what hot loops call: counting references to its arrays would cost more than its work.
-inner = kernel(_nrt=False, forceinline=True)
 
 
 @kernel

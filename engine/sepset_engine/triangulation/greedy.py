@@ -4,8 +4,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from sepset_engine.arrays import Floats, Ints
-from sepset_engine.jit import kernel
-from sepset_engine.triangulation.cliques import ZERO, filled, inner
+from sepset_engine.jit import inlined, kernel
+from sepset_engine.triangulation.cliques import ZERO, filled
 from sepset_engine.triangulation.neighbourhoods import (
     BITS,
     KEY,
@@ -30,14 +30,14 @@ _SCATTERED = 6
 _CACHED_SLOTS = 1 << 20
 
 
-@inner
+@inlined
 def uniform(random: Ints) -> float:
     """The next number in [0, 1) from Knuth's linear congruential generator, whose state is `random[0]`."""
     random[0] = random[0] * 6364136223846793005 + 1442695040888963407
     return float((random[0] >> 32) & 0xFFFFFFFF) / 2.0**32
 
 
-@inner
+@inlined
 def _sift(heap: Ints, places: Ints, scores: Floats, size: int, node: int, place: int) -> None:
     """Move a node from `place` to where its score belongs in a binary heap."""
     while place and scores[node] < scores[heap[(place - 1) >> 1]]:
@@ -56,7 +56,7 @@ def _sift(heap: Ints, places: Ints, scores: Floats, size: int, node: int, place:
     heap[place], places[node] = node, place
 
 
-@inner
+@inlined
 def _score(heuristic: int, fill: int, degree: int, log_size: float, jitter: float) -> float:
     """A node that needs no fill goes first, as it can do no harm. Ties go to the smaller table."""
     if fill == 0:

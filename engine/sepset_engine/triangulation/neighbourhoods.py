@@ -8,8 +8,8 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from sepset_engine.arrays import Ints
-from sepset_engine.jit import kernel
-from sepset_engine.triangulation.cliques import NONE, ZERO, filled, inner
+from sepset_engine.jit import inlined, kernel
+from sepset_engine.triangulation.cliques import NONE, ZERO, filled
 
 KEY, BITS, NEXT = range(3)
 WORD_IN_KEY = (1 << 32) - 1
@@ -27,12 +27,12 @@ def empty_table(label_count: int, word_count: int) -> tuple[Ints, int]:
     return table, size // label_count
 
 
-@inner
+@inlined
 def _key(label: int, word: int) -> int:
     return ((label + 1) << 32) | word
 
 
-@inner
+@inlined
 def slot_of(table: Ints, stride: int, label: int, word: int) -> int:
     """Where a node's word is, or would go. If the stride has room for all words, none ever collide."""
     key, mask = _key(label, word), len(table) - 1
@@ -42,7 +42,7 @@ def slot_of(table: Ints, stride: int, label: int, word: int) -> int:
     return slot
 
 
-@inner
+@inlined
 def add_bits(table: Ints, stride: int, heads: Ints, node: int, label: int, word: int, bits: int) -> int:
     """Give a node neighbours. Returns how many more slots are in use."""
     slot = slot_of(table, stride, label, word)

@@ -3,8 +3,8 @@
 import numpy as np
 
 from sepset_engine.arrays import Floats, Ints
-from sepset_engine.jit import kernel
-from sepset_engine.triangulation.cliques import NONE, ZERO, filled, inner
+from sepset_engine.jit import inlined, kernel
+from sepset_engine.triangulation.cliques import NONE, ZERO, filled
 from sepset_engine.triangulation.greedy import HEURISTICS, eliminate, uniform
 
 _HEURISTIC_COUNT = len(HEURISTICS)
@@ -21,7 +21,7 @@ def _seeded(round_number: int, stream: int) -> Ints:
     return random
 
 
-@inner
+@inlined
 def _grow_piece(
     seed: int,
     size: int,
