@@ -36,6 +36,7 @@ def _jobs(lab: Client) -> Iterator[Job[Any]]:
         yield lab.infer(model, cases=table)
         yield lab.sample(model, 5)
 
+    yield lab.estimate(random.normal(size=(200, 60)), "glasso", penalty=0.001)  # dense enough for the dual
     for task in ("marginals", "map"):
         yield lab.infer(model, task=task, approximate=True)
     yield lab.fit(tables[-1], list(combinations(names, 2)), method="pseudolikelihood")
