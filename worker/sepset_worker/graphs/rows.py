@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from sepset_engine.arrays import Ints
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
 from sepset_worker.graphs.grid import Grid, starting, taken
@@ -18,11 +19,11 @@ from sepset_worker.tables.formats import Format, recognise
 from sepset_worker.tables.layout import Row
 from sepset_worker.tables.options import ReadOptions
 from sepset_worker.tables.rows import Block, DelimitedText, Dialect
+from sepset_worker.tables.splitting import Splitter
 
 # NetworkX follows the two ends with a dictionary, whose commas separate nothing.
 _NETWORKX_LINE = re.compile(rb"[^\s,;]+ [^\s,;]+ \{")
 _BYTES_PER_CELL = 200
-_QUOTE, _LINE_FEED = b'"\n'
 
 
 def graph_rows(source: Source, control: Control) -> Grid:
@@ -60,31 +61,16 @@ def _delimited_rows(source: Source, control: Control) -> Grid:
 
 
 def _block_rows(dialect: Dialect, file: str, control: Control, block: Block) -> Grid:
-    """Arrow's CSV reader cannot do this: it needs rows of one length, and does not tell their lines."""
     control.checkpoint("reading the graph", 0, 0)
-    content = np.frombuffer(dialect.single_spaced(block.content), np.uint8)
-    is_mark = (content == _LINE_FEED) | (content == ord(dialect.delimiter))
-    stops, quotes = np.flatnonzero(is_mark), np.flatnonzero(content == _QUOTE)
-    lines = np.arange(block.line_count)
-    if len(quotes):
-        opening, closing = quotes[::2], quotes[1::2]
-        is_border = is_mark | (content == _QUOTE)
-        if len(quotes) % 2 or not (is_border[opening - 1].all() and is_border[closing + 1].all()):
-            # Quotes that do not enclose whole cells are forgiven or refused one by one.
-            return Grid.of_rows(dialect.rows(block, file))
-        is_quoted = np.logical_xor.accumulate(content == _QUOTE)[stops]
-        lines = np.r_[0, np.flatnonzero(~is_quoted[content[stops] == _LINE_FEED])[:-1] + 1]
-        is_mark[stops[is_quoted]] = False
-        stops = stops[~is_quoted]
-        # Of two quotes in a row within a cell, the second is text.
-        is_mark[closing] = True
-        is_mark[opening] = content[opening - 1] != _QUOTE
-    bounds = np.r_[0, np.flatnonzero(content[stops] == _LINE_FEED) + 1]
-    marks = np.flatnonzero(is_mark)
-    offsets = np.r_[0, (marks - np.arange(len(marks)))[content[marks] != _QUOTE]]
-    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(content[~is_mark])]
-    cells = pa.Array.from_buffers(pa.large_string(), len(stops), buffers)
-    return Grid.of_cells(cells, bounds, block.first_line + lines)
+    last = Block(0, block.content[block.content.rfind(b"\n", 0, -1) + 1 :])
+    width = max((len(row.cells) for row in dialect.rows(last, file, check_quotes=False)), default=0)
+    splitter = Splitter(dialect, width, range(width), (), b" ")
+    if not (width and (regular := splitter.split(block))):
+        return Grid.of_rows(dialect.rows(block, file))
+    lines, columns = regular
+    return _rows_of(
+        columns, np.arange(lines.start, lines.stop) if isinstance(lines, range) else np.array(lines)
+    )
 
 
 def _arrow_rows(content: bytes, found: Format, control: Control) -> Grid:
@@ -107,18 +93,18 @@ def _arrow_rows(content: bytes, found: Format, control: Control) -> Grid:
             batch.validate(full=True)
             size += batch.nbytes + _BYTES_PER_CELL * batch.num_rows * len(kept)
             control.require_memory(size, "Reading the graph")
-            grids.append(_batch_rows(batch.select(kept), line))
+            grids.append(_rows_of(batch.select(kept).columns, line + np.arange(batch.num_rows)))
             line += batch.num_rows
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise InvalidInputError(f"It is damaged or incomplete: {error}") from error
     return Grid.stacked(grids)
 
 
-def _batch_rows(batch: pa.RecordBatch, first_line: int) -> Grid:
-    height, width = batch.shape
-    cells = pc.coalesce(pa.concat_arrays(list(map(_texts, batch.columns))), to_strings([""], ())[0])
+def _rows_of(columns: list[pa.Array], lines: Ints) -> Grid:
+    height, width = len(lines), len(columns)
+    cells = pc.coalesce(pa.concat_arrays(list(map(_texts, columns))), to_strings([""], ())[0])
     places = np.arange(height * width).reshape(width, height).T.ravel()
-    return Grid.of_cells(taken(cells, places), np.arange(height + 1) * width, np.arange(height) + first_line)
+    return Grid.of_cells(taken(cells, places), np.arange(height + 1) * width, lines)
 
 
 def _texts(column: pa.Array) -> pa.Array:
