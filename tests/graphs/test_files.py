@@ -103,6 +103,10 @@ def test_a_chain_as_people_save_it(content):
         ("0,1\n2,3\n", "0 1 2 3", 2),
         ("1,2,5\n2,3,1\n3,4,2\n", "1 2 3 4", 3),
         (",0,1\n0,1,2\n1,2,3\n", "1 2 3", 2),
+        (",0,1\n0,0,1\n1,1,2\n", "0 1 2", 2),
+        (",0,1\n0,0,0\n1,0,0\n", "0 1", 0),
+        (",0,1\n0,1,0.3\n1,0.3,1\n", "0 1", 1),
+        (",4,7\n4,0,1\n7,1,0\n", "4 7", 1),
         ("left,right\n1,2\n", "1 2", 1),
         ("lone\np,q\nq,r\nalone,\n", "lone p q r alone", 2),
         ("source,target\n1,2.0\n2,3.0\n4,\n", "1 2 3 4", 2),
@@ -208,6 +212,14 @@ def test_rows_keep_their_cells_and_lines(rows, quoting):
         list(graph_rows(Source("g.csv", len(content), "", lambda: io.BytesIO(content)), Control()))
         == expected
     )
+
+
+def test_graphml_keeps_what_a_script_added_without_a_namespace():
+    graph = read(
+        '<g:graphml xmlns:g="http://graphml.graphdrawing.org/xmlns"><g:graph>'
+        '<g:edge source="a" target="b"/><edge source="b" target="c"/><node id="d"/></g:graph></g:graphml>'
+    )
+    assert (set(graph.nodes), named_edges(graph)) == (set("abcd"), {("a", "b"), ("b", "c")})
 
 
 def test_graphml_names_defaults_and_hyperedges():

@@ -54,8 +54,9 @@ def read_adjacency(rows: Grid, directed: bool | None, control: Control) -> Sketc
     if np.isnan(values).any():
         return None
     is_edge = values != 0
-    # A short edge list of numbers can be square too.
-    is_named = is_labelled and ((size > 2 and not first[0]) or any_number(names[0]) is None)
+    # A short edge list of numbers can be square too. pandas labels two edges as it does two nodes.
+    is_two_edges = names == ["0", "1"] and not np.array_equal(values[0], values[1, ::-1])
+    is_named = is_labelled and ((not first[0] and not is_two_edges) or any_number(names[0]) is None)
     if not (is_named or (size > 2 and ((values == is_edge).all() or np.allclose(values, values.T)))):
         return None
     if directed is None and not np.array_equal(is_edge, is_edge.T):

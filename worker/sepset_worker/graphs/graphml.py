@@ -24,6 +24,10 @@ def read_graphml(content: bytes) -> Sketch:
         raise InvalidInputError(f"GraphML should hold one <graph>, but this XML has {len(graphs)}.")
     graph, keys = graphs[0], root.findall("{*}key")
     space = graph.tag.removesuffix("graph")
+    # What a script adds to a parsed file has no namespace.
+    for tag in ("node", "edge", "hyperedge", "endpoint", "data") if space else ():
+        for element in graph.iter(tag):
+            element.tag = space + tag
     elements = list(graph.iter(f"{space}node"))
     nodes = dict(zip(_attributes(elements, "id"), elements, strict=True))
     names = _names(nodes, keys, space)

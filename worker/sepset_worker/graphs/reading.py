@@ -13,7 +13,7 @@ from sepset_worker.source import Source
 
 _SUFFIXES = {".graphml": "graphml", ".json": "json", ".gr": "pace"}
 _OPENING = re.compile(
-    r"\s*+(?:(?P<graphml><(?:\?xml|!--|!DOCTYPE|graphml))"
+    r"\s*+(?:(?P<graphml><(?:\?xml|!--|!DOCTYPE|(?:\w++:)?graphml))"
     r'|(?P<json>\{\s*["}]|\[\s*[\[\]{])'
     r"|(?P<pace>(?:c[^\r\n]*+\s++)*+p\s+tw\s)"
     r"|(?P<foreign>(?:strict\s+)?(?:di)?graph\s*+(?:[\w\"]++\s*+)?[{\[]))"
