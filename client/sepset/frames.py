@@ -86,12 +86,14 @@ def _cells(series: "pd.Series[Any]") -> Any:
     if isinstance(kind, pd.CategoricalDtype) and isinstance(kind.categories, pd.IntervalIndex):
         # pandas cannot read back the Arrow type that it gives to bins.
         return series.cat.rename_categories(str).array
+    if isinstance(kind, pd.SparseDtype):
+        return _cells(pd.Series(series.to_numpy()))
     if not isinstance(kind, np.dtype):
         return series.array
     if kind.hasobject and pd.api.types.infer_dtype(series) in _MIXED:
         # Numbers beside text, as from a workbook, are read as they would be from a file.
         return series.astype("string").array
-    return narrowed(series.values)
+    return narrowed(series.values.astype(kind.newbyteorder("="), copy=False))
 
 
 def _stored_field(field: pa.Field) -> pa.Field:

@@ -64,6 +64,12 @@ def test_a_polars_categorical_does_not_take_its_order_from_the_rows(embedded):
     assert read(embedded, frame.cast({"q": pl.Categorical}))["q"].states == ("apple", "fig", "pear")
 
 
+@pytest.mark.parametrize("kind", ["Sparse[float]", pd.SparseDtype(float, 0.5), ">f8"])
+def test_sparse_and_big_endian_columns_are_read_as_plain_ones(embedded, kind):
+    frame = pd.DataFrame({"dose": [0.5, 300, np.nan] * 9})
+    assert read(embedded, frame.astype(kind)) == read(embedded, frame)
+
+
 def test_bins_keep_their_order(embedded):
     column = read(embedded, pd.DataFrame({"age": pd.cut([5, 50, 15] * 9, [0, 9, 20, 100])}))["age"]
     assert column.states == ("(0, 9]", "(9, 20]", "(20, 100]")
