@@ -151,7 +151,20 @@ def _without_comments(rows: Grid) -> Grid:
     is_shaped = ~is_plain & np.isin(rows.widths, usual)
     firsts, has_weight = rows[is_shaped].columns(0), ~np.isnan(numbers_in(rows[is_shaped].columns(2), {}))
     is_shaped[is_shaped] = matching(firsts, "(?s)^.[^ ]") | (matching(firsts, "^. ") & has_weight)
-    return rows[is_plain | is_shaped]
+    return rows[is_plain | is_shaped] if _are_hashtags(rows[is_shaped], rows[is_plain]) else rows[is_plain]
+
+
+def _are_hashtags(marked: Grid, plain: Grid) -> bool:
+    """Unlike a remark or an edge that is commented out, some row brings a new node into the graph."""
+    known = _names_in(plain) if marked else set()
+    rows = [cells for _, cells in marked[:SAMPLE_ROWS] if cells[0][1:] not in known]
+    names = [name for cells in rows for name in cells[:2]]
+    is_linked = len(set(names)) < len(names) or not known.isdisjoint(names)
+    return (
+        not known
+        or is_linked
+        or any(second.startswith(first[0]) or any(map(any_number, rest)) for first, second, *rest in rows)
+    )
 
 
 def _without_row_names(header: _Header, body: Grid) -> Grid:
