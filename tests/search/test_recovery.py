@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks import families
 from sepset_engine.search import triples
+from sepset_engine.structure import Constraints
 from tests.search.tables import run, weights_of
 
 KINDS = [*families.STATES, "mixed"]
@@ -158,3 +159,30 @@ def test_hubs_that_their_leaves_predict_are_still_joined():
     assert set(weights_of(found)) == {(parent, child) for child, parent in enumerate(parents, 1)}
     assert (found.weights > 0).all()
     assert found.evidence.min() >= found.measures["least_evidence"]
+
+
+def two_stars(seed, leaves, between, within):
+    rng = np.random.default_rng(seed)
+    parents = [0] + [0] * leaves + [1] * leaves
+    values = rng.integers(2, size=(2000, len(parents) + 1))
+    for child, parent in enumerate(parents, 1):
+        copied = rng.random(2000) < (between if child == 1 else within)
+        values[:, child] = np.where(copied, values[:, parent], values[:, child])
+    return values, {(parent, child) for child, parent in enumerate(parents, 1)}
+
+
+def test_parts_are_joined_at_their_hubs_and_not_at_their_leaves():
+    joined = 0
+    for seed in range(8):
+        values, edges = two_stars(seed, 30, 0.4, 0.9)
+        found = set(weights_of(run(values, "binary")))
+        assert found | {(0, 1)} == edges
+        joined += (0, 1) in found
+    # Parts stay apart if the screen proposed no pair between them.
+    assert joined >= 7
+
+
+def test_no_pair_stands_in_for_a_forbidden_edge_between_hubs():
+    values, edges = two_stars(0, 10, 0.5, 0.7)
+    constraints = Constraints(required=np.empty((0, 2), np.int64), forbidden=np.array([[0, 1]]))
+    assert set(weights_of(run(values, "binary", constraints=constraints))) == edges - {(0, 1)}

@@ -5,7 +5,7 @@ from itertools import product
 import numpy as np
 from scipy.special import chdtri
 
-from sepset_engine.arrays import Floats, Ints, Ragged
+from sepset_engine.arrays import Bools, Floats, Ints, Ragged
 from sepset_engine.control import Control
 from sepset_engine.search.batches import batches, column_batches
 from sepset_engine.search.coding import Coding
@@ -57,6 +57,29 @@ class EdgeScreen:
         self._control.map(select, batches(len(nodes), _WORK_PER_STEP / (features * slopes * (slopes + 8))))
         place, step = np.nonzero(chosen >= 0)
         return np.column_stack([nodes[place], chosen[place, step]])
+
+    def span(self, parts: Ints, among: Bools) -> Ints:
+        """The most dependent pairs, tried or not, that make one tree of the parts `among` these nodes."""
+        widths, outside = np.diff(self._offsets), among.copy()
+        best, partners = np.full(len(parts), -np.inf), np.zeros(len(parts), np.int64)
+        node, pairs = np.argmax(outside), []
+        # Prim's algorithm, by Pearson's statistic less its degrees of freedom.
+        while True:
+            members = np.flatnonzero(parts == parts[node])
+            outside[members] = False
+            if not outside.any():
+                return np.sort(np.array(pairs, np.int64), axis=1)
+            for member in members.tolist():
+                self._control.checkpoint("Joining parts", 0, 0)
+                squares = (self.correlation[self._offsets[member] : self._offsets[member + 1]] ** 2).sum(
+                    axis=0
+                )
+                sizes = self._sizes[member % len(self._sizes)]
+                scores = sizes * np.add.reduceat(squares, self._offsets[:-1]) - widths[member] * widths
+                partners[scores > best] = member
+                np.maximum(best, scores, out=best)
+            node = np.argmax(np.where(outside, best, -np.inf))
+            pairs.append((partners[node], node))
 
     def exclude(self, pairs: Ints) -> None:
         self.tried[pairs[:, 0], pairs[:, 1]] = self.tried[pairs[:, 1], pairs[:, 0]] = True

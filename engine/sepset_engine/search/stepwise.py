@@ -133,21 +133,29 @@ class Stepwise:
         """Edges that join parts of the graph which are plainly not independent, and their evidence.
 
         Two hubs' other neighbours can predict them so well that nothing is left for their edge to explain.
-        But if no path joins them, no column need be held fixed to test it.
+        But if no path joins them, no column need be held fixed to test it. Their neighbours depend on each
+        other too, only less, so the strongest pair is sought among all, whether a candidate or not.
         """
-        candidates = self._candidates
+        candidates, least = self._candidates, SECURE * self.edge_cost
         parts = _Parts(len(candidates.versions))
         for a, b, _ in candidates.members[candidates.active].tolist():
             parts.join(a, b)
-        labels = np.array([parts.root(node) for node in range(len(candidates.versions))])[candidates.members]
-        across = np.flatnonzero(candidates.is_edge & (labels[:, 0] != labels[:, 1]))
-        if len(across) == 0:
+        labels = np.array([parts.root(node) for node in range(len(candidates.versions))])
+        pairs = candidates.members[candidates.is_edge, :2]
+        pairs = pairs[labels[pairs[:, 0]] != labels[pairs[:, 1]]]
+
+        def evidence_for(pairs: Ints) -> Floats:
+            return candidates.marginal_evidence(np.column_stack([pairs, np.full(len(pairs), -1)]))
+
+        if len(pairs) == 0 or len(pairs := pairs[evidence_for(pairs) > least]) == 0:
             return {}
-        evidence = candidates.marginal_evidence(candidates.members[across])
-        strongest = np.argsort(-evidence, kind="stable")[
-            : np.count_nonzero(evidence > SECURE * self.edge_cost)
-        ]
-        return {across[k]: evidence[k] for k in strongest if parts.join(*candidates.members[across[k], :2])}
+        spanning = self._screen.span(labels, np.isin(labels, labels[pairs]))
+        pairs = np.unique(np.concatenate([pairs, spanning]), axis=0)
+        evidence = evidence_for(pairs)
+        strongest = np.argsort(-evidence, kind="stable")[: np.count_nonzero(evidence > least)]
+        # A forbidden pair explains the dependence as well as any, so no weaker one stands in for it.
+        chosen = [k for k in strongest if parts.join(*pairs[k]) and not self._barred[*pairs[k]]]
+        return dict(zip(candidates.include(pairs[chosen]).tolist(), evidence[chosen].tolist(), strict=True))
 
     def _update_cost(self) -> None:
         self.edge_cost = self._costs.edge(int((self._candidates.active & self._candidates.is_edge).sum()))
