@@ -186,3 +186,16 @@ def test_no_pair_stands_in_for_a_forbidden_edge_between_hubs():
     values, edges = two_stars(0, 10, 0.5, 0.7)
     constraints = Constraints(required=np.empty((0, 2), np.int64), forbidden=np.array([[0, 1]]))
     assert set(weights_of(run(values, "binary", constraints=constraints))) == edges - {(0, 1)}
+
+
+@pytest.mark.parametrize("kind", ["binary", "continuous"])
+@pytest.mark.parametrize("missing", [0.05, 0.15, 0.3])
+def test_a_strong_hub_with_missing_cells_does_not_join_its_leaves(kind, missing):
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=(3000, 31))
+    if kind == "binary":
+        values = np.where(rng.random(values.shape) < 0.8, values[:, :1], values) > 0
+    else:
+        values[:, 1:] = 0.8 * values[:, :1] + 0.6 * values[:, 1:]
+    found = set(weights_of(run(np.where(rng.random(values.shape) < missing, np.nan, values), kind)))
+    assert len(found ^ {(0, leaf) for leaf in range(1, 31)}) <= 1

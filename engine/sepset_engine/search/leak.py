@@ -1,7 +1,8 @@
 """What a neighbour's missing cells do to a test.
 
 Where a neighbour is missing it stands at its mean, so its effect leaks into the slopes of whatever it is
-correlated with. To first order, the leak is the bias of omitting it, times the odds that it is missing.
+correlated with. The leak is the bias of omitting it, times the odds that it is missing, over the share of
+its variance that the other features leave unexplained.
 """
 
 import numpy as np
@@ -9,6 +10,8 @@ import numpy as np
 from sepset_engine.arrays import Bools, Floats, Ints
 from sepset_engine.search.algebra import cross_products, inner_kernel, sweep
 from sepset_engine.search.regression import RIDGE
+
+_LEAST_UNEXPLAINED = 0.02
 
 
 @inner_kernel
@@ -51,7 +54,7 @@ def assess_leak(
         gram[f, f] += RIDGE
         omitted[f] = True
     sweep(gram, omitted, precision)
-    leak, part = np.zeros(last), np.zeros(last)
+    leak, part, rates = np.zeros(last), np.zeros(last), np.empty(count)
     worst, largest = -1, 0.0
     for t in range(len(odds)):
         if odds[t] == 0:
@@ -59,12 +62,16 @@ def assess_leak(
         for f in range(count):
             omitted[f] = term_of[first + f * width] == t and not tested[first + f * width]
         sweep(precision, omitted, swept)
+        for f in range(count):
+            # From its variance inflation, less what its own missing cells leave unexplained.
+            unexplained = (1 + odds[t]) / (-precision[f, f] * gram[f, f]) - odds[t]
+            rates[f] = odds[t] / max(unexplained, _LEAST_UNEXPLAINED)
         for a in range(first, last):
             part[a] = 0.0
             for f in range(count if tested[a] else 0):
                 if omitted[f]:
                     h, s = divmod(a - first, width)
-                    part[a] += odds[t] * swept[h, f] * solution[first + f * width + s, last]
+                    part[a] += rates[f] * swept[h, f] * solution[first + f * width + s, last]
             leak[a] += part[a]
         harm = _wald(reduced, tested, part)
         if harm > largest:

@@ -27,7 +27,7 @@ FIGURES = 6
 
 MAX_PARAMETERS = 1500
 TOLERANCE = 0.6  # of deviance
-TRUSTED_LEAK = 0.24  # as a share of the tested slopes
+TRUSTED_LEAK = 0.28  # as a share of the tested slopes
 HOPELESS = 1.5  # a deviance per degree of freedom that is not worth a second test
 
 
