@@ -28,12 +28,30 @@ class Control:
             raise TooLargeError(f"{need} {advice}".strip())
 
     def map(self, function: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
-        """Apply a function that releases the GIL, on this job's threads, keeping the order."""
+        """Apply a function that releases the GIL, on this job's threads. Items start, and fail, in order."""
         work = list(items)
-        if self.threads == 1 or len(work) < 2:
+        helpers = min(self.threads, len(work)) - 1
+        if helpers < 1:
             return [function(item) for item in work]
-        with ThreadPoolExecutor(self.threads) as pool:
-            return list(pool.map(function, work))
+        waiting = enumerate(work)
+        outcomes: dict[int, Outcome] = {}
+        failures: dict[int, BaseException] = {}
+
+        def drain() -> None:
+            while not failures and (turn := next(waiting, None)):
+                try:
+                    outcomes[turn[0]] = function(turn[1])
+                except BaseException as failure:
+                    failures[turn[0]] = failure
+
+        # The caller works too: a thread that only waited would cost a short map a tenth of its time.
+        with ThreadPoolExecutor(helpers) as pool:
+            for _ in range(helpers):
+                pool.submit(drain)
+            drain()
+        if failures:
+            raise failures[min(failures)]
+        return [outcomes[position] for position in range(len(work))]
 
 
 def format_bytes(size: float) -> str:
