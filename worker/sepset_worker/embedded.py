@@ -4,7 +4,6 @@ import hashlib
 import io
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from operator import call
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Lock
@@ -140,7 +139,8 @@ class EmbeddedTransport:
         path, digest = Path(self._folder.name, dataset.id), hashlib.sha256()
         with path.open("wb") as copy:
             while chunk := file.read(_IN_MEMORY_BYTES):
-                self._control.map(call, [partial(copy.write, chunk), partial(digest.update, chunk)])
+                steps: list[partial[Any]] = [partial(copy.write, chunk), partial(digest.update, chunk)]
+                self._control.map(lambda step: step(), steps)
         return lambda: path.open("rb"), digest.hexdigest()
 
     def _drop_copy(self, dataset: Dataset) -> None:

@@ -114,7 +114,7 @@ def _batches(
 def _ranges(starts: Ints, lengths: Ints) -> Ints:
     """Runs of consecutive numbers, end to end."""
     stops = np.cumsum(lengths)
-    return np.arange(lengths.sum()) + np.repeat(starts + lengths - stops, lengths)
+    return np.asarray(np.arange(lengths.sum()) + np.repeat(starts + lengths - stops, lengths))
 
 
 class BlockMatrix:

@@ -62,7 +62,8 @@ class EdgeScreen:
         """The most dependent pairs, tried or not, that make one tree of the parts `among` these nodes."""
         widths, outside = np.diff(self._offsets), among.copy()
         best, partners = np.full(len(parts), -np.inf), np.zeros(len(parts), np.int64)
-        node, pairs = np.argmax(outside), []
+        node = np.argmax(outside)
+        pairs: list[tuple[np.integer, np.integer]] = []
         # Prim's algorithm, by Pearson's statistic less its degrees of freedom.
         while True:
             members = np.flatnonzero(parts == parts[node])
