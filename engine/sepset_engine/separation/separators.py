@@ -10,9 +10,21 @@ from sepset_engine.separation.reachability import ancestral_set, breadth_first, 
 
 
 def smallest_separator(graph: Graph, a: Ints, b: Ints) -> Ints | None:
-    """The fewest other nodes that separate `a` from `b`, or None if none do. Of several, the nearest to `a`.
+    """The fewest other nodes that separate `a` from `b`, or None if none do. Of several, the nearest to `a`."""
+    # Only their part of the graph matters, and the flow is several times faster if neighbours lie close.
+    count = len(graph.nodes)
+    part, _ = breadth_first(np.concatenate([graph.edges, graph.edges[:, ::-1]]), count, a)
+    places = np.full(count, -1)
+    places[part] = np.arange(len(part))
+    edges, b = places[graph.edges], places[b]
+    edges = edges[edges[:, 0] >= 0]
+    near = Graph(tuple(np.array(graph.nodes, object)[part]), edges[np.argsort(edges[:, 0])], graph.directed)
+    cut = _minimum_cut(near, places[a], b[b >= 0])
+    return None if cut is None else np.sort(part[cut])
 
-    A smallest d-separator is a smallest separator in the moral graph of the ancestors of `a` and `b`
+
+def _minimum_cut(graph: Graph, a: Ints, b: Ints) -> Ints | None:
+    """A smallest d-separator is a smallest separator in the moral graph of the ancestors of `a` and `b`
     (Tian, Paz and Pearl, 1998). Flow enters node v at v and leaves it at v + count, one unit at most.
     """
     count = len(graph.nodes)
