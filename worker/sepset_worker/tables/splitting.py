@@ -9,6 +9,8 @@ from pyarrow import csv
 
 from sepset_worker.tables.rows import Block, Dialect
 
+_GLANCED_BYTES = 8  # of each line, which show that nearly all are not blank
+
 
 class Splitter:
     """For blocks in which each line is one row of `width` cells. Others are left to `Dialect.rows`.
@@ -68,9 +70,13 @@ def _has_padded_quote(content: bytes, delimiter: str) -> bool:
 
 
 def _has_blank_line(content: bytes, filler: bytes) -> bool:
-    if not content[: content.find(b"\n")].strip(filler):
-        return True
-    text = np.frombuffer(content, np.uint8)
-    initials = text[np.flatnonzero(text[:-1] == ord("\n")) + 1].tobytes()
-    may_be_blank = any(byte in initials for byte in filler + b"\n")
-    return may_be_blank and re.search(b"\n[%s]*\n" % re.escape(filler), content) is not None
+    text, is_filler = np.frombuffer(content, np.uint8), np.zeros(256, np.bool_)
+    is_filler[[*filler, ord("\n")]] = True
+    ends = np.flatnonzero(text == ord("\n"))
+    starts = np.append(0, ends + 1)[:-1]
+    for step in range(_GLANCED_BYTES):
+        doubtful = np.flatnonzero(is_filler.take(text.take(np.minimum(starts + step, ends))))
+        if not len(doubtful):
+            return False
+        starts, ends = starts[doubtful], ends[doubtful]
+    return not all(content[start:end].strip(filler) for start, end in zip(starts, ends, strict=True))
