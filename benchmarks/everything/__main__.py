@@ -61,11 +61,11 @@ def checked(task, *timings):
     return f"{task.figure.__name__.replace('_', ' ')} {' / '.join(figures)}"
 
 
-def large_job(task, warm_up, embedded, service):
+def large_job(task, warm_up, embedded):
     engine = race("ours.mathematics", task, warm_up=warm_up, environment=EMBEDDED)
     two = race("ours.client", task, warm_up=warm_up, environment=TWO_THREADS)
     return {
-        "maths": f"{min(engine.figure, embedded.seconds) / service.seconds:.0%}",
+        "maths": f"{engine.figure:.0%}",
         "two threads": f"{embedded.seconds / two.seconds:.2f}",
     }
 
@@ -83,7 +83,7 @@ def measure(name, server, folder):
         row |= compared(task, embedded, peer)
         row |= {"check": checked(task, embedded, peer and peer[1]), "maths": "", "two threads": ""}
         if task is tasks[-1]:
-            row |= large_job(task, tasks[0], embedded, service)
+            row |= large_job(task, tasks[0], embedded)
         print(*row.values(), sep=" | ", file=sys.stderr)
         yield row
 

@@ -20,7 +20,7 @@ from select import select
 
 import psutil
 
-MOST_RUNS, REPEATING_SECONDS = 3, 2.5
+MOST_RUNS, REPEATING_SECONDS = 3, 3.5
 
 
 @dataclass

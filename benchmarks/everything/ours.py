@@ -43,7 +43,7 @@ def command(task, clock):
 
 
 def mathematics(task, clock):
-    """Its figure is the seconds that some thread spends under the engine's code, by sampling."""
+    """Its figure is the share of the time that some thread spends under the engine's code, by sampling."""
     spent, done = 0.0, threading.Event()
 
     def sample():
@@ -58,8 +58,9 @@ def mathematics(task, clock):
 
     sampler = threading.Thread(target=sample)
     with sepset.connect() as lab, clock():
+        start = time.perf_counter()
         sampler.start()
         _run(lab, task)
         done.set()
     sampler.join()
-    return spent
+    return spent / (time.perf_counter() - start)
