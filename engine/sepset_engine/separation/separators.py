@@ -10,7 +10,7 @@ from sepset_engine.separation.reachability import ancestral_set, breadth_first, 
 
 
 def smallest_separator(graph: Graph, a: Ints, b: Ints) -> Ints | None:
-    """The fewest other nodes that separate `a` from `b`, or None if none do. Of several, the nearest to `a`."""
+    """The fewest other nodes that separate `a` from `b`, if any do. Of several, the nearest to `a`."""
     # Only their part of the graph matters, and the flow is several times faster if neighbours lie close.
     count = len(graph.nodes)
     part, _ = breadth_first(np.concatenate([graph.edges, graph.edges[:, ::-1]]), count, a)
