@@ -10,7 +10,7 @@ from sepset.v1 import datasets_pb2, jobs_pb2
 Event = jobs_pb2.Progress | jobs_pb2.ResultPart | jobs_pb2.Job
 
 # Larger chunks are slower: each then costs the allocator fresh pages.
-CHUNK_BYTES = 1 << 18
+CHUNK_BYTES = 1 << 19
 
 
 class Transport(Protocol):
