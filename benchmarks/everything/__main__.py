@@ -28,13 +28,16 @@ def served(server, task, warm_up):
 
 
 def fastest_peer(task):
-    """Each is stopped once it is slower than an earlier one."""
-    best = None
+    """Each is stopped once it is slower than an earlier one. One that fails, as for memory, is left out."""
+    timings = {}
     for name, contender in task.peers.items():
-        timing = race(contender, task, limit=best[1].seconds if best else PEER_SECONDS)
-        if not best or timing.seconds < best[1].seconds:
-            best = name, timing
-    return best
+        limit = min((timing.seconds for timing in timings.values()), default=PEER_SECONDS)
+        with suppress(ChildProcessError):
+            timings[name] = race(contender, task, limit=limit)
+    if not timings:
+        return None
+    best = min(timings, key=lambda name: timings[name].seconds)
+    return " and ".join(timings) if timings[best].stopped else best, timings[best]
 
 
 def rounded(value, digits=2):
@@ -43,11 +46,16 @@ def rounded(value, digits=2):
 
 def compared(task, ours, peer):
     if not peer:
-        return {"peer": "", "peer s": "", "peer MB": "", "ratio": ""}
+        return {
+            "peer": " and ".join(task.peers),
+            "peer s": "failed" * bool(task.peers),
+            "peer MB": "",
+            "ratio": "",
+        }
     name, theirs = peer
     over = "> " * theirs.stopped
     return {
-        "peer": " and ".join(task.peers) if theirs.stopped else name,
+        "peer": name,
         "peer s": over + rounded(theirs.seconds),
         "peer MB": rounded(theirs.megabytes),
         "ratio": over + rounded(theirs.seconds / ours.seconds),

@@ -56,7 +56,7 @@ def race(contender, task, *, warm_up=None, limit=None, environment=None):
             return Timing(limit, stopped=True)
         last = lines.read().splitlines()[-1:]
     if child.returncode:
-        raise RuntimeError(f"{contender} failed on {task.size}")
+        raise ChildProcessError(f"{contender} failed on {task.size}")
     return Timing(**json.loads(last[0]))
 
 
