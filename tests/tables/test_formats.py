@@ -272,7 +272,10 @@ def test_a_null_is_missing_whatever_text_lies_under_it(kind):
     texts = pa.array(["a", "hidden", "b", "a"], kind)
     masked = pa.Array.from_buffers(kind, 4, [pa.py_buffer(bytes([0b1101])), *texts.buffers()[1:]])
     frame = pa.table({"x": masked, "y": pa.nulls(4, kind), "z": pa.array([""] * 4, kind)})
-    for content in (as_ipc(frame, batch_rows=3), saved(lambda file: parquet.write_table(frame, file))):
+    files = [as_ipc(frame, batch_rows=3)]
+    if kind != pa.string_view():  # which pyarrow 19 cannot write to Parquet
+        files.append(saved(lambda file: parquet.write_table(frame, file)))
+    for content in files:
         assert list(map(cells, read(content).table.columns)) == [
             ["a", None, "b", "a"],
             [None] * 4,
