@@ -392,3 +392,13 @@ def test_any_text_is_a_graph_or_a_clear_error(tokens, opening):
 def assert_well_formed(graph):
     assert len(set(graph.nodes) - {""}) == len(graph.nodes)
     assert len({frozenset(edge) for edge in named_edges(graph) if len(set(edge)) == 2}) == len(graph.edges)
+
+
+@pytest.mark.parametrize("slip", ["Wet", "WET", "wet.", "\uff57et"])
+def test_a_node_spelt_in_two_ways_is_queried(slip):
+    with pytest.raises(InvalidInputError, match=f"'wet' and '{slip}' could be one node or two"):
+        read(f"source,target\nrain,wet\n{slip},slip\n")
+
+
+def test_short_symbols_may_differ_by_case():
+    assert read("source,target\nX,x\nX1,x1\n").nodes == ("X", "x", "X1", "x1")

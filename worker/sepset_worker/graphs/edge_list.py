@@ -10,7 +10,7 @@ from sepset_engine.errors import InvalidInputError
 from sepset_worker.graphs.building import Sketch
 from sepset_worker.graphs.grid import Grid, coded, matching, numbers_in, starting
 from sepset_worker.tables.layout import SAMPLE_ROWS, Row
-from sepset_worker.tables.spelling import MISSING_CELLS, any_number, listed, tidy
+from sepset_worker.tables.spelling import MISSING_CELLS, any_number, label_key, listed, tidy
 
 _STEMS = ("node", "vertex", "variable", "var", "column", "name", "id", "item", "gene", "protein", "feature")
 _DIRECTED_HEADERS = (("parent", "child"), ("cause", "effect"), ("parent", "node"))
@@ -71,7 +71,9 @@ def read_edge_list(rows: Grid) -> Sketch:
         del names[blank]
         edges = (edges - (edges > blank))[~is_lone]
     _refuse_strays(names, edges)
-    return Sketch(*_respelt(names, edges), directed)
+    names, edges = _respelt(names, edges)
+    _refuse_near_twins(names)
+    return Sketch(names, edges, directed)
 
 
 def _split_header(rows: Grid) -> tuple[_Header, Grid]:
@@ -223,6 +225,20 @@ def _refuse_strays(names: list[str], edges: Ints) -> None:
             f"{min(blanks)!r} could be a node or a missing cell. Leave the cell empty for a node without "
             "edges, or give the graph as JSON or GraphML."
         )
+
+
+def _refuse_near_twins(names: list[str]) -> None:
+    """A slip such as Wet for wet would cut a path unseen. Short symbols such as X and x differ on purpose."""
+    text = "\n".join([*names, ""])
+    if text.isascii() and text == text.lower() and ".\n" not in text:
+        return
+    spellings: dict[str, str] = {}
+    for name in names:
+        if len(name) > 2 and (twin := spellings.setdefault(label_key(name), name)) != name:
+            raise InvalidInputError(
+                f"{twin!r} and {name!r} could be one node or two. Spell them alike, or if they are two, "
+                "give the graph as JSON or GraphML."
+            )
 
 
 def _respelt(names: list[str], edges: Ints) -> tuple[list[str], Ints]:
