@@ -46,3 +46,15 @@ def offsets_of(lengths: Ints) -> Ints:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
+
+
+def owners_of(lists: Ragged) -> Ints:
+    """For each of the values, the list that it is in."""
+    return np.repeat(np.arange(len(lists)), lists.lengths)
+
+
+def places_in(offsets: Ints, chosen: Ints) -> Ints:
+    """Where the items of the chosen lists are, one list after another."""
+    lengths = offsets[chosen + 1] - offsets[chosen]
+    starts = offsets_of(lengths)
+    return np.arange(starts[-1]) + np.repeat(offsets[chosen] - starts[:-1], lengths)

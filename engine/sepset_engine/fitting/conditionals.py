@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of
+from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of, owners_of, places_in
 from sepset_engine.control import Control
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.fitting.conditional_kernels import Contexts, Tables, add_normalisers
@@ -27,8 +27,7 @@ class Conditionals:
         linked = tables.links[:, 0]
         self._first_slope = offsets_of(sizes[linked])
         control.require_memory(_BYTES_PER_SLOPE * self._first_slope[-1], "Fitting this graph's tables")
-        self._entries = np.repeat(shape.offsets[linked] - self._first_slope[:-1], sizes[linked])
-        self._entries += np.arange(len(self._entries))
+        self._entries = places_in(shape.offsets, linked)
         self._contexts = _contexts(samples, _neighbours(shape), control)
         self._links, self._states = np.diff(tables.first_link), shape.state_counts
         self._work = (self._contexts.stops - self._contexts.starts) * (self._links + 4) * self._states
@@ -54,8 +53,7 @@ def tables_of(model: FactorModel) -> Tables:
     for back in range(2, lengths.max() + 1):
         places = scopes.offsets[1:][lengths >= back] - back
         strides[places] = strides[places + 1] * counts[scopes.values[places + 1]]
-    owners = np.repeat(np.arange(len(scopes)), lengths)
-    links = np.column_stack([owners, strides])[np.argsort(scopes.values, kind="stable")]
+    links = np.column_stack([owners_of(scopes), strides])[np.argsort(scopes.values, kind="stable")]
     first_state, first_link = offsets_of(counts), offsets_of(np.bincount(scopes.values))
     return Tables(scopes.offsets, scopes.values, strides, model.offsets, first_state, first_link, links)
 

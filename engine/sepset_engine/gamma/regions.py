@@ -12,7 +12,7 @@ from itertools import combinations
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of
+from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of, owners_of
 from sepset_engine.blocks import BlockMatrix
 from sepset_engine.control import Control
 from sepset_engine.errors import InvalidInputError
@@ -20,7 +20,6 @@ from sepset_engine.gamma.dense_terms import BYTES_PER_DENSE_ENTRY, invert, sum_o
 from sepset_engine.gamma.region_kernels import Forest, covariance_rows, locate_statistics
 from sepset_engine.gamma.subsets import products_over, runs_of
 from sepset_engine.gamma.tree_tables import TreeTables
-from sepset_engine.inference.plan import owners_of
 from sepset_engine.junction_tree import JunctionTree
 from sepset_engine.tiles import map_products
 

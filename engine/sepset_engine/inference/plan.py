@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of
+from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of, owners_of, places_in
 from sepset_engine.control import Control, format_bytes
 from sepset_engine.errors import TooLargeError
 from sepset_engine.factor_model import FactorModel
@@ -158,18 +158,6 @@ def table_sizes(scopes: Ragged, state_counts: Ints) -> Floats:
 
 def table_offsets(scopes: Ragged, state_counts: Ints) -> Ints:
     return offsets_of(table_sizes(scopes, state_counts).astype(np.int64))
-
-
-def owners_of(lists: Ragged) -> Ints:
-    """For each of the values, the list that it is in."""
-    return np.repeat(np.arange(len(lists)), lists.lengths)
-
-
-def places_in(offsets: Ints, chosen: Ints) -> Ints:
-    """Where the items of the chosen lists are, one list after another."""
-    lengths = offsets[chosen + 1] - offsets[chosen]
-    starts = offsets_of(lengths)
-    return np.arange(starts[-1]) + np.repeat(offsets[chosen] - starts[:-1], lengths)
 
 
 def taken(lists: Ragged, chosen: Ints) -> Ragged:

@@ -5,9 +5,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from sepset_engine.arrays import Bools, Codes, Floats, Ints, Ragged, offsets_of
+from sepset_engine.arrays import Bools, Codes, Floats, Ints, Ragged, offsets_of, owners_of, places_in
 from sepset_engine.factor_model import FactorModel
-from sepset_engine.inference.plan import owners_of, places_in, table_offsets, taken
+from sepset_engine.inference.plan import table_offsets, taken
 from sepset_engine.table import MISSING
 
 Likelihoods = Mapping[int, Floats]

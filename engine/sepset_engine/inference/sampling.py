@@ -8,20 +8,12 @@ from graphlib import TopologicalSorter
 
 import numpy as np
 
-from sepset_engine.arrays import Bools, Codes, Floats, Ints, Ragged
+from sepset_engine.arrays import Bools, Codes, Floats, Ints, Ragged, owners_of, places_in
 from sepset_engine.control import Control
 from sepset_engine.factor_model import FactorModel
 from sepset_engine.inference.impossible import impossible
 from sepset_engine.inference.one_case import OneCase
-from sepset_engine.inference.plan import (
-    check_state_counts,
-    compile_plan,
-    owners_of,
-    places_in,
-    table_offsets,
-    table_sizes,
-    taken,
-)
+from sepset_engine.inference.plan import check_state_counts, compile_plan, table_offsets, table_sizes, taken
 from sepset_engine.inference.reduction import (
     Likelihoods,
     ancestral,

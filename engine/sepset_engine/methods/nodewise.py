@@ -5,7 +5,7 @@ from itertools import combinations
 
 import numpy as np
 
-from sepset_engine.arrays import Bools, Floats, Ints, offsets_of
+from sepset_engine.arrays import Bools, Floats, Ints, offsets_of, places_in
 from sepset_engine.control import Control
 from sepset_engine.covariance.correlation import Correlation
 from sepset_engine.covariance.graphical_lasso import Scratch, lasso_scratch
@@ -114,12 +114,9 @@ def _partial_correlations(correlation: Correlation, adjacent: Bools) -> Floats:
     for node in np.flatnonzero(adjacent.any(axis=1)):
         family = np.append(node, np.flatnonzero(adjacent[node]))
         offsets = offsets_of(correlation.widths[family])
-        members = np.repeat(correlation.offsets[family] - offsets[:-1], np.diff(offsets)) + np.arange(
-            offsets[-1]
-        )
-        precision = np.linalg.inv(
-            correlation.matrix[members[:, None], members] + RIDGE * np.eye(len(members))
-        )
+        members = places_in(correlation.offsets, family)
+        ridged = correlation.matrix[members[:, None], members] + RIDGE * np.eye(len(members))
+        precision = np.asarray(np.linalg.inv(ridged), np.float64)
         pairs = np.arange(1, len(family))[:, None] * np.arange(2)
         partial[node, family[1:]] = partial_correlations(precision, offsets, pairs)
     return partial

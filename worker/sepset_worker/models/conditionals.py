@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sepset.model_checks import MAX_SCOPE, ROW_TOLERANCE, describe_cycle, directed_cycle, row_sums
-from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of
+from sepset_engine.arrays import Floats, Ints, Ragged, offsets_of, places_in
 from sepset_engine.control import Control
 from sepset_engine.errors import TooLargeError
 from sepset_engine.factor_model import FactorModel
@@ -85,8 +85,4 @@ def _normalised(model: FactorModel, children: Ints, lines: Lines, counts: bool, 
 
 def _reordered(offsets: Ints, order: Ints) -> tuple[Ints, Ints]:
     """The offsets of the runs once they are in this order, and where each of their entries was."""
-    lengths = np.diff(offsets)[order]
-    moved = offsets_of(lengths)
-    places = np.repeat(offsets[order] - moved[:-1], lengths)
-    places += np.arange(len(places))
-    return moved, places
+    return offsets_of(np.diff(offsets)[order]), places_in(offsets, order)
